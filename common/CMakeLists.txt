@@ -1,14 +1,46 @@
 find_library(NUMA_LIBRARY numa REQUIRED)
 
-presto_sources(sources)
-add_library(presto_common STATIC ${sources})
-target_include_directories(presto_common PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(presto_common SYSTEM PUBLIC
+# presto_layer(FOLDER USED...): the library presto_FOLDER. It sees the headers of its own folder and of the layers
+# that it uses, and no others. Those must stand above it here, so a cycle does not build.
+function(presto_layer folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(presto_${folder} STATIC ${sources})
+  set(headers ${CMAKE_CURRENT_BINARY_DIR}/headers/${folder})
+  file(MAKE_DIRECTORY ${headers}/common)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${headers}/common/${folder} SYMBOLIC)
+  target_include_directories(presto_${folder} PUBLIC ${headers})
+  foreach(used ${ARGN})
+    if(NOT TARGET presto_${used})
+      message(FATAL_ERROR "The layer ${folder} uses ${used}, which does not stand above it.")
+    endif()
+    target_link_libraries(presto_${folder} PUBLIC presto_${used})
+  endforeach()
+endfunction()
+
+# Pure: these do no I/O, as they cannot see the layer `system`.
+presto_layer(base)
+presto_layer(model base)
+presto_layer(placement model)
+presto_layer(worker model)
+presto_layer(preparation placement worker)
+presto_layer(judgement worker)
+presto_layer(step worker)
+
+# With files, sockets and processes.
+presto_layer(system model)
+presto_layer(protocol system worker)
+presto_layer(probing system judgement)
+presto_layer(presto system worker)
+presto_layer(run_folder system step)
+presto_layer(setup placement presto run_folder)
+
+target_include_directories(presto_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(presto_common PUBLIC nlohmann_json::nlohmann_json ${NUMA_LIBRARY} ${CMAKE_DL_LIBS})
-set_source_files_properties(base/format.cpp base/installation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# In one object with the rest, these would make the probe need libnuma, which a worker's image may lack.
-set_source_files_properties(worker/binding.cpp worker/worker_setup.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
-set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
-  "PRESTO_VERSION=\"${PROJECT_VERSION}\";PRESTO_PLUGIN_DIR=\"${PRESTO_PLUGIN_DIR}\";PRESTO_PROBE_DIR=\"${PRESTO_PROBE_DIR}\"")
+target_link_libraries(presto_base PUBLIC nlohmann_json::nlohmann_json)
+target_compile_definitions(presto_base PRIVATE PRESTO_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(base/format.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+target_link_libraries(presto_system PUBLIC ${CMAKE_DL_LIBS})
+target_compile_definitions(presto_system PRIVATE
+  PRESTO_PLUGIN_DIR="${PRESTO_PLUGIN_DIR}" PRESTO_PROBE_DIR="${PRESTO_PROBE_DIR}")
+target_link_libraries(presto_setup PUBLIC ${NUMA_LIBRARY})

@@ -66,9 +66,7 @@ bool options_given() noexcept {
 
 Request given_request(const PluginSettings& settings) {
   if (given->lost) throw std::bad_alloc();
-  OptionValues values = given->values;
-  values.insert(settings.defaults.begin(), settings.defaults.end());
-  return parse_request(values);
+  return parse_request(given->values, settings.defaults);
 }
 
 }  // namespace presto

@@ -4,6 +4,7 @@
 // plugstack.conf would discard it. A refusal ends srun or the task by itself instead.
 #include <unistd.h>
 
+#include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
 #include "spank/node/after_run.hpp"
 #include "spank/node/container.hpp"

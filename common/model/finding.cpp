@@ -1,14 +1,12 @@
 #include "common/model/finding.hpp"
 
-#include <unistd.h>
-
 #include <iterator>
 #include <unordered_map>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/format.hpp"
 #include "common/base/host_range.hpp"
 #include "common/base/json.hpp"
+#include "common/model/finding_table.hpp"
 
 namespace presto {
 namespace {
@@ -30,16 +28,12 @@ std::string place_of(const Finding& finding) {
 
 }  // namespace
 
-Finding error_finding(std::string code, std::string message, std::string fix) {
-  return {std::move(code), Severity::error, std::move(message), std::move(fix)};
+Finding make_finding(Code code, std::string message, std::string fix) {
+  return make_finding(code, row_of(code).severity, std::move(message), std::move(fix));
 }
 
-Finding warning_finding(std::string code, std::string message, std::string fix) {
-  return {std::move(code), Severity::warning, std::move(message), std::move(fix)};
-}
-
-Finding note_finding(std::string code, std::string message, std::string fix) {
-  return {std::move(code), Severity::note, std::move(message), std::move(fix)};
+Finding make_finding(Code code, Severity severity, std::string message, std::string fix) {
+  return {code, severity, std::move(message), std::move(fix)};
 }
 
 Findings& operator+=(Findings& findings, Finding more) {
@@ -62,7 +56,7 @@ Findings merge_findings(Findings findings) {
   std::unordered_map<std::string, std::size_t> position;
   for (Finding& finding : findings) {
     std::string key =
-        text("{}\n{}\n{}\n{}", finding.code, name_of(finding.severity), finding.message, finding.fix);
+        text("{}\n{}\n{}\n{}", code_name(finding), name_of(finding.severity), finding.message, finding.fix);
     const auto [entry, is_new] = position.try_emplace(std::move(key), merged.size());
     if (is_new) {
       merged += std::move(finding);
@@ -85,15 +79,11 @@ std::string render_findings(const Findings& findings) {
   std::string lines;
   for (const Finding& finding : findings) {
     lines += on_one_line(text("presto: {}: {}{} [{}]", name_of(finding.severity), place_of(finding),
-                              finding.message, finding.code)) +
+                              finding.message, code_name(finding))) +
              '\n';
     if (!finding.fix.empty()) lines += "presto:   fix: " + on_one_line(finding.fix) + '\n';
   }
   return lines;
-}
-
-void print_findings(const Findings& findings) {
-  write_all(STDERR_FILENO, render_findings(merge_findings(findings)));
 }
 
 Finding finding_of_current_exception() {
@@ -106,8 +96,8 @@ Finding finding_of_current_exception() {
     what = exception.what();
   } catch (...) {  // NOLINT(bugprone-empty-catch): `what` already says all that is known
   }
-  return error_finding("internal-error", "unexpected failure: " + what,
-                       "Try again. If it happens again, report it to spank-presto with this message.");
+  return make_finding(Code::internal_error, "unexpected failure: " + what,
+                      "Try again. If it happens again, report it to spank-presto with this message.");
 }
 
 std::string_view name_of(Severity severity) {
@@ -115,8 +105,12 @@ std::string_view name_of(Severity severity) {
   return severity == Severity::warning ? "warning" : "error";
 }
 
+std::string code_name(const Finding& finding) {
+  return finding.code == Code::of_later_release ? finding.later_code : row_of(finding.code).name;
+}
+
 void to_json(Json& json, const Finding& finding) {
-  json = {{"code", finding.code},
+  json = {{"code", code_name(finding)},
           {"severity", name_of(finding.severity)},
           {"message", finding.message},
           {"fix", finding.fix}};
@@ -125,7 +119,9 @@ void to_json(Json& json, const Finding& finding) {
 }
 
 void from_json(const Json& json, Finding& finding) {
-  json.at("code").get_to(finding.code);
+  const auto& name = json.at("code").get_ref<const std::string&>();
+  finding.code = parse_code(name).value_or(Code::of_later_release);
+  finding.later_code = finding.code == Code::of_later_release ? name : "";
   json.at("message").get_to(finding.message);
   finding.fix = json.value("fix", "");
   finding.nodes = json.value("nodes", std::vector<std::string>{});

@@ -12,15 +12,26 @@ namespace presto {
 
 enum class Severity { note, warning, error };
 
+enum class Code {
+#define PRESTO_SECTION(title)
+#define PRESTO_FINDING(code, severity, meaning, fix) code,
+#include <string_view>
+#include "common/model/finding_table.def"
+#undef PRESTO_FINDING
+#undef PRESTO_SECTION
+  of_later_release,  // read from a file or a peer; its name is in Finding::later_code
+};
+
 // Something that a user should know. Findings with equal words are merged across slots and nodes, so a
 // message names neither its own node nor its slot.
 struct Finding {
-  std::string code;  // stable; listed in docs/findings.md
+  Code code = Code::internal_error;
   Severity severity = Severity::error;
   std::string message;             // what was seen, in lower case and without a full stop
   std::string fix;                 // what to do, in sentences; a note may have none
   IdSet slots;                     // empty: the whole node
   std::vector<std::string> nodes;  // empty: the whole step, or simply here
+  std::string later_code;
 
   Finding&& for_slot(int slot) && {
     slots.insert(slot);
@@ -31,9 +42,14 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-Finding error_finding(std::string code, std::string message, std::string fix);
-Finding warning_finding(std::string code, std::string message, std::string fix);
-Finding note_finding(std::string code, std::string message, std::string fix = {});
+// With the severity that the table gives the code.
+Finding make_finding(Code code, std::string message, std::string fix = {});
+
+// For a code that the table lists as an error or a warning.
+Finding make_finding(Code code, Severity severity, std::string message, std::string fix);
+constexpr Severity error_unless(bool harmless) {
+  return harmless ? Severity::warning : Severity::error;
+}
 
 Findings& operator+=(Findings& findings, Finding more);
 Findings& operator+=(Findings& findings, Findings more);
@@ -44,7 +60,6 @@ Findings merge_findings(Findings findings);
 
 // The one wording of findings: "presto: error: n[1-2]: ... [code]" and "presto:   fix: ...".
 std::string render_findings(const Findings& findings);
-void print_findings(const Findings& findings);  // merged, to standard error
 
 // Carries a finding out of work that cannot go on.
 class Refusal : public std::runtime_error {
@@ -60,6 +75,7 @@ class Refusal : public std::runtime_error {
 Finding finding_of_current_exception();
 
 std::string_view name_of(Severity severity);
+std::string code_name(const Finding& finding);  // "rails-missing"
 void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 

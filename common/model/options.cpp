@@ -113,7 +113,7 @@ std::string store_coordinator(Request& request, std::string_view value) {
   return valid ? "" : "a URI such as http://node1:8080";
 }
 
-constexpr std::array<Option, 15> option_table{{
+constexpr std::array<Option, 16> option_table{{
     {"workers", "N|off", "Workers per node, one task each; off frees a step of all Presto options.",
      store_workers},
     {"ucx", "efa|ib|roce|tcp|auto|off", "The exchange fabric (default auto). A named one never falls back.",
@@ -133,11 +133,14 @@ constexpr std::array<Option, 15> option_table{{
      store_addresses},
     {"port", "BASE", "Fixed ports, BASE + 10 x slot; refused if busy (default: free blocks from 10000 up).",
      store_port},
-    {"verify", "off|node|fabric",
-     "What is checked first (default fabric for RDMA on several nodes, else node).",
+    {"verify", "off|node|fabric|mesh",
+     "What is checked first (default fabric); mesh measures every pair of nodes.",
      [](Request& request, std::string_view value) {
        return choose<Verify>(request.verify, value,
-                             {{"off", Verify::off}, {"node", Verify::node}, {"fabric", Verify::fabric}});
+                             {{"off", Verify::off},
+                              {"node", Verify::node},
+                              {"fabric", Verify::fabric},
+                              {"mesh", Verify::mesh}});
      }},
     {"timeout", "SECONDS", "How long a node waits for the others before the step is ended (default 30).",
      store_timeout},
@@ -152,12 +155,14 @@ constexpr std::array<Option, 15> option_table{{
        return choose<Engine>(request.engine, value, {{"native", Engine::native}, {"java", Engine::java}});
      }},
     {"coordinator", "URI", "The coordinator, for each worker's discovery.uri.", store_coordinator},
+    {"record", nullptr, "Keep evidence of what each worker did in the run folder, for presto-slots report.",
+     [](Request& request, std::string_view value) { return store_flag(request.record, value); }},
     {"verbose", nullptr, "Print the placement table once.",
      [](Request& request, std::string_view value) { return store_flag(request.verbose, value); }},
 }};
 
 [[noreturn]] void refuse_combination(std::string message, std::string fix) {
-  throw Refusal(error_finding("option-conflict", std::move(message), std::move(fix)));
+  throw Refusal(make_finding(Code::option_conflict, std::move(message), std::move(fix)));
 }
 
 void check_combination(const Request& request) {
@@ -165,9 +170,10 @@ void check_combination(const Request& request) {
     refuse_combination("--presto-rails names rails, but --presto-ucx=off uses none",
                        "Drop --presto-rails, or name a fabric.");
   }
-  if (request.verify == Verify::fabric && request.fabric == Fabric::off) {
+  if (request.verify >= Verify::fabric && request.fabric == Fabric::off) {
     refuse_combination(
-        "--presto-verify=fabric asks for proof, but --presto-ucx=off leaves no fabric to prove",
+        text("--presto-verify={} asks for proof, but --presto-ucx=off leaves no fabric to prove",
+             request.verify == Verify::mesh ? "mesh" : "fabric"),
         "Name a fabric, or use --presto-verify=node.");
   }
   if (!request.etc_template.empty() && request.run_folder.empty()) {
@@ -183,14 +189,39 @@ void check_one_per_slot(std::string_view option, std::size_t entries, int worker
       "Give one entry per worker, or one for all.");
 }
 
+// A default gives way wherever it would contradict a choice that ranks above it.
+OptionValues with_defaults(const OptionValues& typed, const OptionValues& site_defaults) {
+  OptionValues values = typed;
+  const auto is = [](const OptionValues& among, const char* name, std::string_view value) {
+    return among.contains(name) && among.at(name) == value;
+  };
+  // A Java server has no UCX and no use for a GPU, so it should not be refused for the lack of them.
+  if (is(typed.contains("engine") ? typed : site_defaults, "engine", "java")) {
+    if (!typed.contains("rails") && (!typed.contains("ucx") || is(typed, "ucx", "auto")))
+      values["ucx"] = "off";
+    values.try_emplace("gpus", "off");
+  }
+  OptionValues defaults = site_defaults;
+  if (is(values, "ucx", "off")) {
+    defaults.erase("rails");
+    if (is(defaults, "verify", "fabric") || is(defaults, "verify", "mesh")) defaults.erase("verify");
+  }
+  const bool needs_fabric =
+      typed.contains("rails") || is(typed, "verify", "fabric") || is(typed, "verify", "mesh");
+  if (needs_fabric && is(defaults, "ucx", "off")) defaults.erase("ucx");
+  values.merge(defaults);
+  return values;
+}
+
 }  // namespace
 
 std::span<const Option> options() {
   return option_table;
 }
 
-Request parse_request(const OptionValues& values) {
-  Request request;
+Request parse_request(const OptionValues& typed, const OptionValues& site_defaults) {
+  const OptionValues values = with_defaults(typed, site_defaults);
+  Request request{.verify_is_typed = typed.contains("verify")};
   for (const Option& option : option_table) {
     const auto given = values.find(option.name);
     if (given == values.end()) continue;
@@ -198,16 +229,11 @@ Request parse_request(const OptionValues& values) {
     const std::string expected = value.size() > max_option_bytes ? text("at most {} bytes", max_option_bytes)
                                                                  : option.store(request, value);
     if (expected.empty()) continue;
-    throw Refusal(error_finding("option-invalid",
-                                text("--presto-{} cannot be '{}{}'", option.name, value.substr(0, 80),
-                                     value.size() > 80 ? "..." : ""),
-                                text("Give {}.", expected)));
+    throw Refusal(make_finding(Code::option_invalid,
+                               text("--presto-{} cannot be '{}{}'", option.name, value.substr(0, 80),
+                                    value.size() > 80 ? "..." : ""),
+                               text("Give {}.", expected)));
   }
-  // A Java server has no UCX, so it should not be refused for the lack of one.
-  if (request.engine == Engine::java && request.fabric == Fabric::automatic && request.rails.empty()) {
-    request.fabric = Fabric::off;
-  }
-  if (request.engine == Engine::java && !values.contains("gpus")) request.gpus = false;
   check_combination(request);
   return request.workers > 0 ? with_workers(request, request.workers) : request;
 }

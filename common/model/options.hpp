@@ -24,8 +24,9 @@ std::span<const Option> options();
 // As typed, by option name. A flag's value is empty.
 using OptionValues = std::map<std::string, std::string>;
 
-// Throws Refusal for a bad value, or for options that contradict each other.
-Request parse_request(const OptionValues& values);
+// What is typed beats what the engine implies, and that beats the site's defaults. Throws Refusal for a bad
+// value, or for options that contradict each other.
+Request parse_request(const OptionValues& typed, const OptionValues& site_defaults = {});
 
 // Sets the number of workers where the step's tasks tell it. Throws Refusal if other options do not fit it.
 Request with_workers(Request request, int workers);

@@ -28,9 +28,10 @@ struct Slot {
   std::string address;             // empty where a recorded topology cannot tell
   int prefix_length = 0;           // of the address's subnet
   std::string address_device;
-  std::string why;         // why it got these rails, for people
-  int http_port = 0;       // 0 until ports are assigned
-  bool soft_roce = false;  // one of its rails is
+  std::vector<std::string> route_devices;  // others by which the kernel reaches some peer's address
+  std::string why;                         // why it got these rails, for people
+  int http_port = 0;                       // 0 until ports are assigned
+  bool soft_roce = false;                  // one of its rails is
 };
 
 struct Plan {

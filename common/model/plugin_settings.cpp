@@ -50,9 +50,9 @@ PluginSettings parse_plugin_settings(const std::vector<std::string>& arguments) 
     const std::string expected =
         store_setting(settings, name, equals == std::string::npos ? "" : argument.substr(equals + 1));
     if (expected.empty()) continue;
-    throw Refusal(error_finding("plugstack-invalid",
-                                text("the plugin's line in plugstack.conf has a bad argument '{}'", argument),
-                                text("Ask the admin to give {}.", expected)));
+    throw Refusal(make_finding(Code::plugstack_invalid,
+                               text("the plugin's line in plugstack.conf has a bad argument '{}'", argument),
+                               text("Ask the admin to give {}.", expected)));
   }
   return settings;
 }

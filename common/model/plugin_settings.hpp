@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
 #include "common/model/options.hpp"
 
 namespace presto {

@@ -42,12 +42,12 @@ AddressSource default_source(Draft& draft, const Slot& slot, const NetDevice* pr
   const NetDevice* device = own.empty() ? primary : own.front();
   if (device == nullptr && draft.inventory.recorded) return {};
   if (device == nullptr) {
-    throw Refusal(error_finding("address-missing", "no network interface is up and has an address",
-                                "Bring one up, or take it off the site's list of ignored devices."));
+    throw Refusal(make_finding(Code::address_missing, "no network interface is up and has an address",
+                               "Bring one up, or take it off the site's list of ignored devices."));
   }
   if (device->loopback && draft.request.rails.empty()) {
-    draft.plan.findings += warning_finding(
-        "address-loopback",
+    draft.plan.findings += make_finding(
+        Code::address_loopback,
         "only the loopback interface has an address, so no other node can reach the workers",
         "Bring a network interface up, or accept this with --presto-address=" + device->name + '.');
   }

@@ -52,15 +52,15 @@ std::string offer_interfaces(const Draft& draft) {
 AddressSource source_by_name(const Draft& draft, const std::string& name) {
   const NetDevice* device = find_net_device(draft.inventory, name);
   if (device == nullptr) {
-    throw Refusal(error_finding("interface-unknown", text("there is no network interface '{}'", name),
-                                offer_interfaces(draft)));
+    throw Refusal(make_finding(Code::interface_unknown, text("there is no network interface '{}'", name),
+                               offer_interfaces(draft)));
   }
   if (can_carry_address(draft, *device)) return preferred_address_of(*device);
   const char* fault = device->down ? "is down" : "has no address that other nodes can reach";
   if (site_ignores(draft.site, {device->name, device->pci}))
     fault = "is on the site's list of ignored devices";
-  throw Refusal(error_finding("address-missing", text("network interface {} {}", name, fault),
-                              offer_interfaces(draft)));
+  throw Refusal(make_finding(Code::address_missing, text("network interface {} {}", name, fault),
+                             offer_interfaces(draft)));
 }
 
 }  // namespace
@@ -97,9 +97,9 @@ std::vector<AddressSource> requested_address_sources(const Draft& draft, int slo
   const auto subnet = parse_subnet(wish);
   if (!subnet) return {source_by_name(draft, wish)};
   if (draft.inventory.recorded) {
-    throw Refusal(error_finding("address-missing",
-                                text("a recorded topology has no addresses to match against {}", wish),
-                                "Name the interfaces in --presto-address, or plan on the node itself."));
+    throw Refusal(make_finding(Code::address_missing,
+                               text("a recorded topology has no addresses to match against {}", wish),
+                               "Name the interfaces in --presto-address, or plan on the node itself."));
   }
   std::vector<AddressSource> sources;
   for (const NetDevice& device : draft.inventory.net_devices) {
@@ -111,8 +111,9 @@ std::vector<AddressSource> requested_address_sources(const Draft& draft, int slo
   }
   if (sources.size() > 1) std::erase_if(sources, [](const auto& source) { return source.device->loopback; });
   if (!sources.empty()) return sources;
-  throw Refusal(error_finding("address-missing", text("no interface that is up has an address in {}", wish),
-                              offer_interfaces(draft)));
+  throw Refusal(make_finding(Code::address_missing,
+                             text("no interface that is up has an address in {}", wish),
+                             offer_interfaces(draft)));
 }
 
 }  // namespace presto

@@ -36,8 +36,8 @@ std::vector<Domain> granted_domains(const Draft& draft) {
     domains[entry->second].cores.push_back({std::move(cpus), core.numa_node});
   }
   if (!domains.empty()) return domains;
-  throw Refusal(error_finding("grant-unknown", "the workers have no CPU to run on",
-                              "Check the step's CPUs, or that the topology lists some."));
+  throw Refusal(make_finding(Code::grant_unknown, "the workers have no CPU to run on",
+                             "Check the step's CPUs, or that the topology lists some."));
 }
 
 // Seats each further slot where it gets most cores, so that the smallest worker is as large as can be. Of
@@ -116,15 +116,15 @@ void seat_gpu_slots(Draft& draft, std::vector<Domain>& domains) {
     const bool away = located && !nodes.intersects(gpu.numa_nodes);
     groups[{away, nodes.size(), nodes.ids()}].push_back(slot.index);
     if (!located) {
-      draft.plan.findings += warning_finding(
-          "locality-unknown",
-          "the machine does not tell which NUMA node a GPU is on, so workers are spread evenly",
-          "If the firmware or hypervisor can report PCI locality, turn that on.");
+      draft.plan.findings +=
+          make_finding(Code::locality_unknown,
+                       "the machine does not tell which NUMA node a GPU is on, so workers are spread evenly",
+                       "If the firmware or hypervisor can report PCI locality, turn that on.");
     } else if (away) {
       draft.plan.findings +=
-          warning_finding("gpu-far",
-                          text("no core of the GPU's NUMA node {} was granted", gpu.numa_nodes.str()),
-                          "Ask for whole nodes, or add --gres-flags=enforce-binding.")
+          make_finding(Code::gpu_far,
+                       text("no core of the GPU's NUMA node {} was granted", gpu.numa_nodes.str()),
+                       "Ask for whole nodes, or add --gres-flags=enforce-binding.")
               .for_slot(slot.index);
     }
   }
@@ -152,8 +152,8 @@ void order_by_gpu_node(const Draft& draft, Domain& domain) {
 void split_cores(Draft& draft, const Domain& domain) {
   const std::size_t cores = domain.cores.size();
   const std::size_t slots = domain.slots.size();
-  Finding shared = warning_finding(
-      "cores-shared",
+  Finding shared = make_finding(
+      Code::cores_shared,
       text("{} workers share {} of NUMA node {}", slots, counted(cores, "core"), domain.nodes.str()),
       "Start fewer workers, or ask Slurm for more CPUs.");
   for (std::size_t i = 0; i < slots; ++i) {
@@ -189,9 +189,9 @@ void keep_to_granted_memory(Draft& draft) {
   for (Slot& slot : draft.plan.slots) {
     if (!slot.numa_nodes.intersects(available)) {
       draft.plan.findings +=
-          warning_finding("memory-far",
-                          text("NUMA node {} has no memory that the workers may use", slot.numa_nodes.str()),
-                          "Check the node's memory modules and the job's cpuset.mems.")
+          make_finding(Code::memory_far,
+                       text("NUMA node {} has no memory that the workers may use", slot.numa_nodes.str()),
+                       "Check the node's memory modules and the job's cpuset.mems.")
               .for_slot(slot.index);
     }
     slot.numa_nodes = nearest_nodes(draft.layout, slot.numa_nodes, available);
@@ -219,7 +219,7 @@ void note_uneven_slots(Draft& draft) {
   const bool is_by_rounding = largest.cpus.size() < smallest.cpus.size() + 3;  // a core has up to 2 threads
   if (!draft.gpus.empty() || is_by_rounding || smallest.cpus.size() * 3 > largest.cpus.size() * 2) return;
   draft.plan.findings +=
-      note_finding("slots-uneven",
+      make_finding(Code::slots_uneven,
                    text("the workers get from {} to {} CPUs, and the smallest sets the pace",
                         smallest.cpus.size(), largest.cpus.size()),
                    "Choose a number of workers that is a multiple or a divisor of the number of NUMA nodes.");

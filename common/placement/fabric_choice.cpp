@@ -111,7 +111,9 @@ std::optional<Finding> check_rail_count(const Draft& draft, Fabric fabric, const
            expected.count > 0 ? text("{} {}", expected.count, expected.source) : "at least 1");
   if (!down.empty()) message += "; down: " + join(down, ", ");
   if (!any_usable && !ignored.empty()) message += "; ignored by the site: " + join(ignored, ", ");
-  return error_finding("rails-missing", message, remedy_for_missing(draft, fabric, rails, expected));
+  // Whoever names the rails has chosen to make do with them.
+  return make_finding(Code::rails_missing, error_unless(any_usable && !draft.request.rails.empty()), message,
+                      remedy_for_missing(draft, fabric, rails, expected));
 }
 
 Fabric fabric_of_named_rail(const Draft& draft, const std::string& name) {
@@ -131,13 +133,13 @@ Fabric best_usable_fabric(Draft& draft) {
     const bool lacks_driver = fabric == Fabric::efa && !draft.inventory.driverless_efas.empty();
     if (!has_dead && !lacks_driver && (!rails.empty() || expectation_for(draft, fabric).count == 0)) continue;
     const Finding missing = *check_rail_count(draft, fabric, rails);
-    draft.plan.findings += warning_finding(
-        "fabric-unusable", text("{} is passed over: {}", title_of(fabric), missing.message), missing.fix);
+    draft.plan.findings += make_finding(
+        Code::fabric_unusable, text("{} is passed over: {}", title_of(fabric), missing.message), missing.fix);
   }
   for (const Rail& rail : rdma_rails(draft, Fabric::off)) {
     if (rail.ignored) continue;
-    draft.plan.findings += warning_finding(
-        "fabric-unusable", text("RDMA device {} is neither EFA, InfiniBand nor RoCE", rail.device),
+    draft.plan.findings += make_finding(
+        Code::fabric_unusable, text("RDMA device {} is neither EFA, InfiniBand nor RoCE", rail.device),
         "Accept TCP with --presto-ucx=tcp.");
   }
   return Fabric::tcp;
@@ -151,7 +153,8 @@ Fabric resolve_automatic(Draft& draft) {
     fabric = best_usable_fabric(draft);
     reason = is_rdma(fabric) ? "the best that has a rail up" : "as there is no usable RDMA device";
   }
-  draft.plan.findings += note_finding("fabric-chosen", text("auto chose {}, {}", name_of(fabric), reason));
+  draft.plan.findings +=
+      make_finding(Code::fabric_chosen, text("auto chose {}, {}", name_of(fabric), reason));
   return fabric;
 }
 
@@ -179,12 +182,9 @@ void choose_fabric(Draft& draft) {
   if (fabric == Fabric::tcp) draft.rails = tcp_rails(draft);
   if (!is_rdma(fabric)) return;
   draft.rails = rdma_rails(draft, fabric);
-  std::optional<Finding> missing = check_rail_count(draft, fabric, draft.rails);
+  const std::optional<Finding> missing = check_rail_count(draft, fabric, draft.rails);
   if (!missing) return;
-  const bool any_usable = std::any_of(draft.rails.begin(), draft.rails.end(), std::mem_fn(&Rail::usable));
-  if (draft.request.rails.empty() || !any_usable) throw Refusal(*missing);
-  // Whoever names the rails has chosen to make do with them.
-  missing->severity = Severity::warning;
+  if (missing->severity == Severity::error) throw Refusal(*missing);
   draft.plan.findings += *missing;
 }
 

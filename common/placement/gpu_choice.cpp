@@ -22,15 +22,15 @@ std::vector<int> pinned_gpus(const Draft& draft, const IdSet& usable) {
     if (distinct.size() == chosen.size()) return chosen;
   }
   throw Refusal(
-      error_finding("gpus-too-few", "Slurm's GPU binding leaves a worker without a GPU of its own",
-                    "Use --gpus-per-node in place of --gpus-per-task, --ntasks-per-gpu or --gpu-bind."));
+      make_finding(Code::gpus_too_few, "Slurm's GPU binding leaves a worker without a GPU of its own",
+                   "Use --gpus-per-node in place of --gpus-per-task, --ntasks-per-gpu or --gpu-bind."));
 }
 
 void refuse_unmatched_gpus(const Grant& grant) {
   for (const TaskGpus& task : grant.task_gpus) {
     if (task.unmatched.empty()) continue;
-    throw Refusal(error_finding(
-        "gpu-unknown", text("{} does not match the NVIDIA GPUs that can be opened here", task.unmatched),
+    throw Refusal(make_finding(
+        Code::gpu_unknown, text("{} does not match the NVIDIA GPUs that can be opened here", task.unmatched),
         "Workers need whole GPUs, not MIG instances. Compare nvidia-smi -L with gres.conf, or start CPU "
         "workers with --presto-gpus=off."));
   }
@@ -61,16 +61,16 @@ void choose_gpus(Draft& draft) {
   refuse_unmatched_gpus(draft.grant);
   const IdSet usable = usable_gpus(draft.inventory, draft.grant, draft.site);
   if (usable.empty()) {
-    draft.plan.findings += note_finding(
-        "gpus-not-granted",
+    draft.plan.findings += make_finding(
+        Code::gpus_not_granted,
         text("the workers run on CPUs: none of the node's {} is theirs to use",
              counted(draft.inventory.gpus.size(), "GPU")),
         "For GPU workers, ask Slurm for GPUs with --gpus-per-node. --presto-gpus=off silences this.");
     return;
   }
   if (usable.size() < draft.plan.slots.size()) {
-    throw Refusal(error_finding(
-        "gpus-too-few",
+    throw Refusal(make_finding(
+        Code::gpus_too_few,
         text("{} workers need a GPU each, and there {} only {} to use", draft.plan.slots.size(),
              usable.size() == 1 ? "is" : "are", counted(usable.size(), "GPU")),
         text("Start at most {}, ask Slurm for more GPUs with --gpus-per-node, or start CPU workers with "

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "common/base/format.hpp"
+#include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
 #include "common/placement/slurm_context.hpp"
@@ -85,8 +86,9 @@ IdSet cpus_of_step(const Inventory& inventory, const StepResources& step, const 
 
   const auto numbers = IdSet::parse(step.core_list);
   if (!numbers || numbers->empty()) {
-    throw Refusal(error_finding("grant-unknown", text("Slurm lists the step's cores as '{}'", step.core_list),
-                                "Report this, with the Slurm release."));
+    throw Refusal(make_finding(Code::grant_unknown,
+                               text("Slurm lists the step's cores as '{}'", step.core_list),
+                               "Report this, with the Slurm release."));
   }
   if (cores_within(inventory, allowed).size() <= numbers->size()) return allowed;
   return cpus_of_slurm_cores(inventory, *numbers, allowed);
@@ -143,14 +145,15 @@ Grant derive_grant(const Inventory& inventory, const StepResources& step, const 
   const IdSet cpus = cpus_of_step(inventory, step, tasks, environment);
   grant.cpus = without_unwanted_threads(inventory, grant.cpus & cpus, environment);
   if (grant.cpus.empty()) {
-    throw Refusal(error_finding("grant-unknown",
-                                text("none of the allowed CPUs ({}) is in the node's inventory", cpus.str()),
-                                "Check that /sys/devices/system/cpu shows this machine, and that no HWLOC_ "
-                                "variable points at another."));
+    throw Refusal(make_finding(Code::grant_unknown,
+                               text("none of the allowed CPUs ({}) is in the node's inventory", cpus.str()),
+                               "Check that /sys/devices/system/cpu shows this machine, and that no HWLOC_ "
+                               "variable points at another."));
   }
   if (!first.allowed_memory_nodes.empty()) grant.memory_nodes = first.allowed_memory_nodes;
   grant.memory_limit_bytes = memory_limit_of(step, first, environment);
   grant_gpus(grant, inventory, tasks);
+  for (const TaskView& task : tasks) grant.bound_cpus.push_back(task.bound_cpus);
   return grant;
 }
 
@@ -160,8 +163,8 @@ Findings check_grant_size(const Inventory& inventory, const Grant& grant, int wo
   const auto cores = std::ssize(cores_within(inventory, grant.cpus));
   const bool chosen = environment.contains("SLURM_CPUS_PER_TASK") || !in_srun_step(environment);
   if (chosen || cores > workers || std::ssize(inventory.cores) < sliver * workers) return {};
-  return {warning_finding(
-      "cores-few",
+  return {make_finding(
+      Code::cores_few,
       text("Slurm gave the workers at most one core each, of the node's {}", inventory.cores.size()),
       "Ask for more with -c, or for all with --exclusive. -c1 silences this.")};
 }
@@ -177,5 +180,8 @@ Grant whole_node(const Inventory& inventory) {
   for (const Gpu& gpu : inventory.gpus) grant.gpus.push_back(gpu.pci);
   return grant;
 }
+
+PRESTO_JSON_FIELDS(TaskGpus, granted, visible, unmatched)
+PRESTO_JSON_FIELDS(TaskView, bound_cpus, allowed_cpus, allowed_memory_nodes, memory_limit_bytes, gpus)
 
 }  // namespace presto

@@ -29,6 +29,8 @@ struct Grant {
   std::vector<std::string> gpus;         // PCI addresses, ascending
   // One entry for all slots, or one per slot where Slurm gave each task its own GPUs. None: all are visible.
   std::vector<TaskGpus> task_gpus;
+  std::vector<IdSet> bound_cpus;  // as Slurm bound the tasks: one entry for all slots, or one per slot
+  std::vector<int> http_ports;    // leased, one per slot; none where no daemon was asked
 };
 
 // What one task sees of its own limits, before we bind it.
@@ -45,9 +47,6 @@ struct StepResources {
   std::string core_list;           // S_STEP_ALLOC_CORES: Slurm's own core numbers
   std::uint64_t memory_bytes = 0;  // S_STEP_ALLOC_MEM
 };
-
-// Looks at the calling process, whose Slurm and CUDA variables are in `environment`.
-TaskView observe_task(const Inventory& inventory, const Environment& environment);
 
 // From the views of all local tasks in slot order, or from a single view for all slots. No I/O.
 // `environment` is that of any one task. Throws Refusal where the grant cannot be told.

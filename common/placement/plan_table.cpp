@@ -1,10 +1,7 @@
 #include "common/placement/plan_table.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 
@@ -72,12 +69,12 @@ std::string render_plan_table(const std::vector<Worker>& workers) {
   return join(align_columns(rows), "\n") + '\n';
 }
 
-void print_placement(const std::vector<Worker>& workers) {
+std::string render_placement(const std::vector<Worker>& workers) {
   std::string lines;
   for (const std::string& line : split(render_plan_table(workers), '\n')) {
     if (!line.empty()) lines += "presto: " + line + '\n';
   }
-  write_all(STDERR_FILENO, lines);
+  return lines;
 }
 
 }  // namespace presto

@@ -11,8 +11,8 @@ namespace presto {
 // Columns that no worker fills are left out.
 std::string render_plan_table(const std::vector<Worker>& workers);
 
-// The table as --presto-verbose prints it: to standard error, each line beginning "presto:".
-void print_placement(const std::vector<Worker>& workers);
+// The table as --presto-verbose prints it: each line begins "presto:".
+std::string render_placement(const std::vector<Worker>& workers);
 
 // "12.5 GiB"
 std::string describe_memory(std::uint64_t bytes);

@@ -10,7 +10,7 @@ namespace {
 void make_slots(Draft& draft) {
   if (draft.request.workers < 1) {
     throw Refusal(
-        error_finding("option-invalid", "the number of workers is not given", "Add --presto-workers=N."));
+        make_finding(Code::option_invalid, "the number of workers is not given", "Add --presto-workers=N."));
   }
   const Request request = with_workers(draft.request, draft.request.workers);
   for (int index = 0; index < request.workers; ++index) {

@@ -22,11 +22,11 @@ using RailLists = std::vector<std::vector<int>>;  // by slot: places in Draft.ra
                                         : text("Choose from the {} rails here: {}. Or drop --presto-rails.",
                                                fabric, join(known, ", "));
   if (match == nullptr) {
-    throw Refusal(error_finding("rail-unknown", text("there is no {} rail '{}'", fabric, name), fix));
+    throw Refusal(make_finding(Code::rail_unknown, text("there is no {} rail '{}'", fabric, name), fix));
   }
   const char* fault = draft.plan.fabric == Fabric::tcp ? "is down or has no address" : "is down";
   if (match->ignored) fault = "is on the site's list of ignored devices";
-  throw Refusal(error_finding("rail-unusable", text("rail {} {}", match->name, fault), fix));
+  throw Refusal(make_finding(Code::rail_unusable, text("rail {} {}", match->name, fault), fix));
 }
 
 // A device without a port stands for the first of its ports that can be used.
@@ -158,8 +158,8 @@ void explain_rails(Draft& draft, Slot& slot, const std::vector<int>& list, const
   if (!down.empty()) {
     slot.why += "; nearer but down: " + join(down, ", ");
     draft.plan.findings +=
-        warning_finding("rail-down", "a nearer rail is down: " + join(down, ", "),
-                        "Bring the port up, or add it to the ignored devices in helperd.toml.")
+        make_finding(Code::rail_down, "a nearer rail is down: " + join(down, ", "),
+                     "Bring the port up, or add it to the ignored devices in helperd.toml.")
             .for_slot(slot.index);
   } else if (proximity == Proximity::other_socket && !named && !by_address) {
     slot.why += "; none is nearer";
@@ -167,8 +167,8 @@ void explain_rails(Draft& draft, Slot& slot, const std::vector<int>& list, const
   if (load[list.front()] > 1) slot.why += text("; {} slots share it", load[list.front()]);
   if (proximity != Proximity::other_socket) return;
   draft.plan.findings +=
-      warning_finding(
-          "rail-far",
+      make_finding(
+          Code::rail_far,
           text("rail {} is on another socket, so traffic crosses the link between them", farthest.name),
           named || by_address
               ? "Choose a device on the worker's socket; presto-slots plan shows the nearest."
@@ -182,8 +182,8 @@ void warn_of_unlocated_rails(Draft& draft) {
     return rail.usable() && !draft.layout.locates(*rail.locality);
   });
   if (unlocated < 2 || !draft.gpus.empty() || !is_rdma(draft.plan.fabric)) return;
-  draft.plan.findings += warning_finding(
-      "locality-unknown",
+  draft.plan.findings += make_finding(
+      Code::locality_unknown,
       "the machine does not tell which NUMA node a rail is on, so rails are spread evenly",
       "If the firmware or hypervisor can report PCI locality, turn that on. Or name each slot's rails in "
       "--presto-rails.");

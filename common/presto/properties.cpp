@@ -52,7 +52,7 @@ class PropertiesReader {
   Properties read(std::string_view bytes) && {
     const std::string content = plain_text(bytes);
     if (content.find('\0') != std::string::npos) {
-      report(error_finding("template-syntax", name_ + " is not text", "Save it as UTF-8."));
+      report(make_finding(Code::template_syntax, name_ + " is not text", "Save it as UTF-8."));
       return std::move(result_);
     }
     const std::vector<std::string_view> lines = lines_of(content);
@@ -96,8 +96,8 @@ class PropertiesReader {
     const std::string_view rest = skip_blanks(entry.substr(key.size()));
     const bool has_separator = rest.starts_with('=') || rest.starts_with(':');
     if (!is_key(key) || (!has_separator && (rest.empty() || !is_presto_name(key)))) {
-      report(error_finding("template-syntax", text("{}:{} is not key=value", name_, number),
-                           "Write key=value with a key in plain ASCII, or begin a comment with #."));
+      report(make_finding(Code::template_syntax, text("{}:{} is not key=value", name_, number),
+                          "Write key=value with a key in plain ASCII, or begin a comment with #."));
       return;
     }
     result_.plain = result_.plain && rest.starts_with('=');
@@ -114,8 +114,7 @@ class PropertiesReader {
     }
     PropertyLine& kept = result_.lines[entry->second];
     if (kept.value == line.value) return;
-    report(
-        warning_finding("template-key-twice",
+    report(make_finding(Code::template_key_twice,
                         text("{} sets {} on lines {} and {}, and a {} worker takes the {}", name_, line.key,
                              kept.number, line.number, engine_ == Engine::java ? "Java" : "native",
                              engine_ == Engine::java ? "last" : "first"),
@@ -126,8 +125,8 @@ class PropertiesReader {
   void check_value(const PropertyLine& line) {
     const auto holds = [&](std::string_view piece) { return line.value.find(piece) != std::string::npos; };
     const auto warn = [&](std::string_view what, std::string fix) {
-      report(warning_finding("template-value-misread",
-                             text("{}:{}: {} {}", name_, line.number, line.key, what), std::move(fix)));
+      report(make_finding(Code::template_value_misread,
+                          text("{}:{}: {} {}", name_, line.number, line.key, what), std::move(fix)));
     };
     if (holds(" #") || holds("\t#")) {
       warn("is followed by a comment, which Presto takes for part of the value",

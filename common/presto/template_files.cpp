@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "common/base/descriptor.hpp"
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
 
 namespace presto {
 namespace {
@@ -48,12 +48,12 @@ class TemplateReader {
   TemplateFiles read() && {
     FileStatus status{};
     if (::stat(root_.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
-      throw Refusal(error_finding("template-unreadable",
-                                  text("cannot read the template {}: {}", root_,
-                                       describe_errno(status.st_mode != 0 ? ENOTDIR : errno)),
-                                  "Give --presto-etc the folder that holds config.properties. Every node "
-                                  "must see it, and so must the "
-                                  "container if there is one."));
+      throw Refusal(make_finding(Code::template_unreadable,
+                                 text("cannot read the template {}: {}", root_,
+                                      describe_errno(status.st_mode != 0 ? ENOTDIR : errno)),
+                                 "Give --presto-etc the folder that holds config.properties. Every node "
+                                 "must see it, and so must the "
+                                 "container if there is one."));
     }
     read_entry("", "");
     return std::move(files_);
@@ -70,8 +70,8 @@ class TemplateReader {
     if (is_link && ::stat(path.c_str(), &status) != 0) refuse_read(path, "the target of the link ");
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {
       findings_ +=
-          warning_finding("template-file-skipped", path + " is neither a file nor a folder, and is left out",
-                          "Remove it from the template.");
+          make_finding(Code::template_file_skipped, path + " is neither a file nor a folder, and is left out",
+                       "Remove it from the template.");
       return;
     }
     TemplateEntry& entry = files_[relative];
@@ -92,8 +92,8 @@ class TemplateReader {
     const std::pair identity(status.st_dev, status.st_ino);
     if (std::count(above_.begin(), above_.end(), identity) != 0 ||
         (!relative.empty() && lies_within(root_, path))) {
-      throw Refusal(error_finding("template-unreadable", path + " leads back to a folder above itself",
-                                  "Remove the link."));
+      throw Refusal(make_finding(Code::template_unreadable, path + " leads back to a folder above itself",
+                                 "Remove the link."));
     }
     check_run_folder_outside(path, run_folder_);
     if (::faccessat(AT_FDCWD, path.c_str(), R_OK | X_OK, AT_EACCESS) != 0) refuse_read(path);
@@ -106,15 +106,15 @@ class TemplateReader {
 
   [[noreturn]] static void refuse_read(const std::string& path, std::string_view what = "") {
     const std::string why = describe_errno(errno);
-    throw Refusal(error_finding("template-unreadable", text("cannot read {}{}: {}", what, path, why),
-                                "Make it readable to you on every node, or remove it from the template."));
+    throw Refusal(make_finding(Code::template_unreadable, text("cannot read {}{}: {}", what, path, why),
+                               "Make it readable to you on every node, or remove it from the template."));
   }
 
   [[noreturn]] void refuse_size(const std::string& limit) const {
-    throw Refusal(error_finding("template-too-large",
-                                text("the template {} holds more than {}, links followed", root_, limit),
-                                "Every worker gets a copy. Keep data, logs and plugins outside it, and name "
-                                "them by their full paths."));
+    throw Refusal(make_finding(Code::template_too_large,
+                               text("the template {} holds more than {}, links followed", root_, limit),
+                               "Every worker gets a copy. Keep data, logs and plugins outside it, and name "
+                               "them by their full paths."));
   }
 
   std::string root_;
@@ -144,9 +144,9 @@ bool lies_within(const std::string& path, const std::string& folder) {
 void check_run_folder_outside(const std::string& template_folder, const std::string& run_folder) {
   if (!lies_within(run_folder, template_folder)) return;
   throw Refusal(
-      error_finding("template-holds-run-folder",
-                    text("the run folder {} lies in the template, below {}", run_folder, template_folder),
-                    "Give --presto-dir a folder outside the template."));
+      make_finding(Code::template_holds_run_folder,
+                   text("the run folder {} lies in the template, below {}", run_folder, template_folder),
+                   "Give --presto-dir a folder outside the template."));
 }
 
 TemplateFiles read_template(const std::string& template_folder, const std::string& run_folder,
@@ -158,9 +158,9 @@ void write_template(const TemplateFiles& files, const std::string& folder) {
   for (const auto& [relative, entry] : files) {
     if (write_entry(relative.empty() ? folder : folder + '/' + relative, entry)) continue;
     const std::string why = describe_errno(errno);
-    throw Refusal(error_finding("config-unwritable",
-                                text("cannot write a worker's files in the run folder: {}", why),
-                                "Give --presto-dir a new folder of yours on a file system with room."));
+    throw Refusal(make_finding(Code::config_unwritable,
+                               text("cannot write a worker's files in the run folder: {}", why),
+                               "Give --presto-dir a new folder of yours on a file system with room."));
   }
 }
 

@@ -73,8 +73,8 @@ MainFiles parse_main_files(const TemplateFiles& files, const Request& request, F
       *properties = parse_properties(file->second.content, request.engine, parsed.folder + name);
       findings += properties->findings;
     } else if (file != files.end() || properties == &parsed.config) {
-      throw Refusal(error_finding(
-          "template-unreadable", text("the template {} has no file {}", request.etc_template, name),
+      throw Refusal(make_finding(
+          Code::template_unreadable, text("the template {} has no file {}", request.etc_template, name),
           "Give --presto-etc a worker's etc folder, with config.properties and node.properties."));
     }
   }
@@ -83,8 +83,8 @@ MainFiles parse_main_files(const TemplateFiles& files, const Request& request, F
 
 Findings apply_key(MainFiles& files, const ConfigKey& key) {
   if (key.value.find_first_of("\r\n") != std::string::npos) {
-    return {error_finding("config-unwritable", text("the value of {} would hold a line break", key.name),
-                          "Take it out of the run folder's name or the site's Presto keys.")};
+    return {make_finding(Code::config_unwritable, text("the value of {} would hold a line break", key.name),
+                         "Take it out of the run folder's name or the site's Presto keys.")};
   }
   const auto theirs = files.get(key.name);
   if (key.role == KeyRole::identity || key.role == KeyRole::rival) {
@@ -97,18 +97,18 @@ Findings apply_key(MainFiles& files, const ConfigKey& key) {
     files.home_of(key.name).set(key.name, key.value);
   }
   if (key.role != KeyRole::fabric || !theirs || *theirs == key.value) return {};
-  return {warning_finding("template-hinders-exchange",
-                          text("{} sets {} to other than {}, which the exchange on this fabric needs",
-                               files.path_of(key.name), key.name, key.value),
-                          "Remove the line, and the worker gets the right value.")};
+  return {make_finding(Code::template_hinders_exchange,
+                       text("{} sets {} to other than {}, which the exchange on this fabric needs",
+                            files.path_of(key.name), key.name, key.value),
+                       "Remove the line, and the worker gets the right value.")};
 }
 
 Findings check_required_keys(const MainFiles& files) {
   Findings findings;
   const auto require = [&](const char* key, const char* what) {
     if (!files.get(key).value_or("").empty()) return;
-    findings += error_finding(
-        "template-key-missing",
+    findings += make_finding(
+        Code::template_key_missing,
         text("{} does not set {}, without which a worker does not start", files.path_of(key), key),
         text("Add {}={}.", key, what));
   };
@@ -119,13 +119,13 @@ Findings check_required_keys(const MainFiles& files) {
   }
   if (files.get("discovery.uri").value_or("").empty()) {
     findings +=
-        warning_finding("coordinator-unknown", "the workers have no discovery.uri, and will join no cluster",
-                        "Give --presto-coordinator=URI, or set discovery.uri in the template.");
+        make_finding(Code::coordinator_unknown, "the workers have no discovery.uri, and will join no cluster",
+                     "Give --presto-coordinator=URI, or set discovery.uri in the template.");
   }
   if (files.engine == Engine::java && files.get("coordinator") == "true") {
-    findings += warning_finding("template-is-coordinators",
-                                files.path_of("coordinator") + " makes every worker a coordinator",
-                                "Remove coordinator=true, or give --presto-etc the workers' template.");
+    findings += make_finding(Code::template_is_coordinators,
+                             files.path_of("coordinator") + " makes every worker a coordinator",
+                             "Remove coordinator=true, or give --presto-etc the workers' template.");
   }
   return findings;
 }
@@ -147,29 +147,29 @@ Findings check_discovery_uri(const MainFiles& files, const Worker& worker) {
   if (uri.empty() || uri.find("${") != std::string::npos) return {};
   std::ranges::transform(uri, uri.begin(), [](unsigned char c) { return std::tolower(c); });
   if (!uri.starts_with("http://") && !uri.starts_with("https://")) {
-    return {error_finding(
-        "template-uri-invalid",
+    return {make_finding(
+        Code::template_uri_invalid,
         files.path_of("discovery.uri") + " has a discovery.uri that begins with neither http:// nor https://",
         "Write it as http://HOST:PORT, or give --presto-coordinator=URI.")};
   }
   // On a single node, each worker's id is the index of its slot.
   if (worker.id == worker.slot.index || !is_loopback_uri(uri)) return {};
-  return {warning_finding("coordinator-is-local",
-                          "discovery.uri names each worker's own node, but the step has several nodes",
-                          "Give --presto-coordinator the coordinator's host name, as http://HOST:PORT.")};
+  return {make_finding(Code::coordinator_is_local,
+                       "discovery.uri names each worker's own node, but the step has several nodes",
+                       "Give --presto-coordinator the coordinator's host name, as http://HOST:PORT.")};
 }
 
 Finding slot_exceeded(const std::string& path, const std::string& setting) {
-  return warning_finding("template-exceeds-slot",
-                         text("{} sets {}, more than a worker's share of memory", path, setting),
-                         "Remove the line, and the worker is sized to its slot.");
+  return make_finding(Code::template_exceeds_slot,
+                      text("{} sets {}, more than a worker's share of memory", path, setting),
+                      "Remove the line, and the worker is sized to its slot.");
 }
 
 Findings check_memory(const MainFiles& files, const Sizes& sizes) {
   if (sizes.slot_gb == 0) {
-    return {
-        warning_finding("slot-memory-small", "a worker has less than 1 GB of memory, too little for Presto",
-                        "Ask Slurm for more (--mem=0 gives all of it), or start fewer workers per node.")};
+    return {make_finding(Code::slot_memory_small,
+                         "a worker has less than 1 GB of memory, too little for Presto",
+                         "Ask Slurm for more (--mem=0 gives all of it), or start fewer workers per node.")};
   }
   Findings findings;
   for (const char* key : {"system-memory-gb", "query-memory-gb", "system-mem-limit-gb",
@@ -188,10 +188,10 @@ Findings check_size_order(const MainFiles& files) {
                                     {"system-memory-gb", "system-mem-limit-gb"}}) {
     if (files.megabytes(whole) == 0 || files.megabytes(part) <= files.megabytes(whole)) continue;
     findings +=
-        warning_finding("template-sizes-disagree",
-                        text("with {}, a worker has {}={}, which is above its {}={}", files.path_of(part),
-                             part, files.get(part).value_or(""), whole, files.get(whole).value_or("")),
-                        "Remove these sizes from the template, or put them in order.");
+        make_finding(Code::template_sizes_disagree,
+                     text("with {}, a worker has {}={}, which is above its {}={}", files.path_of(part), part,
+                          files.get(part).value_or(""), whole, files.get(whole).value_or("")),
+                     "Remove these sizes from the template, or put them in order.");
   }
   return findings;
 }
@@ -203,17 +203,17 @@ Findings check_written_paths(const MainFiles& files, const Worker& worker) {
        {"experimental.spiller-spill-path", "async-cache-ssd-path", "log.path", "http-server.log.path"}) {
     const std::string path = files.get(key).value_or("");
     if (!path.starts_with('/') || !lies_within(path, files.folder)) continue;
-    findings += warning_finding(
-        "template-path-shared",
-        text("with {} as it is in {}, workers write into the template", key, files.path_of(key)),
-        "Name a place outside the template.");
+    findings +=
+        make_finding(Code::template_path_shared,
+                     text("with {} as it is in {}, workers write into the template", key, files.path_of(key)),
+                     "Name a place outside the template.");
   }
   if (worker.slot.index > 0 && files.gigabytes("async-cache-ssd-gb").value_or(0) > 0 &&
       files.get("async-cache-ssd-path").value_or("").find(worker.node_id) == std::string::npos &&
       !files.get("async-cache-ssd-path").value_or("").starts_with("${")) {
     findings +=
-        warning_finding("template-path-shared", "the workers of a node share one async-cache-ssd-path",
-                        "Set it to ${NAME}, and export a path of its own for each worker.");
+        make_finding(Code::template_path_shared, "the workers of a node share one async-cache-ssd-path",
+                     "Set it to ${NAME}, and export a path of its own for each worker.");
   }
   return findings;
 }

@@ -19,8 +19,8 @@ struct RawAnswer {
 };
 
 [[noreturn]] void refuse_daemon_hung(const std::string& socket_path, const Deadline& deadline) {
-  throw Refusal(error_finding(
-      "daemon-hung",
+  throw Refusal(make_finding(
+      Code::daemon_hung,
       text("presto-helperd did not answer on {} within {:g} s", socket_path, deadline.allowed_seconds()),
       "Ask the admin to restart it on the node: systemctl restart presto-helperd. Running workers keep their "
       "ports."));
@@ -28,9 +28,9 @@ struct RawAnswer {
 
 [[noreturn]] void refuse_daemon_down(const std::string& message) {
   throw Refusal(
-      error_finding("daemon-down", message,
-                    "Ask the admin to start it on the node: systemctl start presto-helperd. If it does "
-                    "not stay up, journalctl -u presto-helperd tells why."));
+      make_finding(Code::daemon_down, message,
+                   "Ask the admin to start it on the node: systemctl start presto-helperd. If it does "
+                   "not stay up, journalctl -u presto-helperd tells why."));
 }
 
 Descriptor connect_to_daemon(const std::string& socket_path, const Deadline& deadline) {

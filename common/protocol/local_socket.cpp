@@ -25,8 +25,8 @@ std::string reserve_socket_path(const std::string& socket_path) {
 sockaddr_un socket_address(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof address.sun_path) {
-    throw Refusal(error_finding("socket-invalid", text("'{}' cannot be the path of a socket", path),
-                                text("Give a path of 1 to {} bytes.", sizeof address.sun_path - 1)));
+    throw Refusal(make_finding(Code::socket_invalid, text("'{}' cannot be the path of a socket", path),
+                               text("Give a path of 1 to {} bytes.", sizeof address.sun_path - 1)));
   }
   path.copy(address.sun_path, path.size());
   return address;

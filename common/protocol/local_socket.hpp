@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/descriptor.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 

@@ -49,10 +49,10 @@ Json decode_message(std::string_view bytes, std::size_t limit) {
   Json message = parse_json(bytes);
   if (const int theirs = number_field<int>(message, "protocol"); theirs != protocol_version) {
     throw Refusal(
-        error_finding("daemon-version",
-                      text("presto-helperd and its caller differ in protocol version ({} and {})",
-                           std::min(theirs, protocol_version), std::max(theirs, protocol_version)),
-                      "Install one release of spank-presto on the node, and restart presto-helperd."));
+        make_finding(Code::daemon_version,
+                     text("presto-helperd and its caller differ in protocol version ({} and {})",
+                          std::min(theirs, protocol_version), std::max(theirs, protocol_version)),
+                     "Install one release of spank-presto on the node, and restart presto-helperd."));
   }
   return message;
 }
@@ -98,8 +98,8 @@ Answer parse_answer(std::string_view bytes, const char* kind) {
     const Json message = decode_message(bytes, max_answer_bytes);
     if (message.contains("refusal")) {
       const auto sent = message.at("refusal").get<Finding>();
-      throw Refusal(
-          Finding{.code = sent.code, .severity = Severity::error, .message = sent.message, .fix = sent.fix});
+      throw Refusal(Finding{
+          .code = sent.code, .message = sent.message, .fix = sent.fix, .later_code = sent.later_code});
     }
     const Json& body = message.at(kind);
     if (id_set_work(body.at("inventory")) > max_id_set_work)
@@ -166,9 +166,9 @@ HelperQuery parse_query(std::string_view bytes) {
   } catch (const Refusal&) {
     throw;
   } catch (const std::exception& failure) {
-    throw Refusal(error_finding("request-invalid",
-                                "presto-helperd cannot read the request: " + brief_cause(failure),
-                                "Ask it through srun or presto-slots of the same release."));
+    throw Refusal(make_finding(Code::request_invalid,
+                               "presto-helperd cannot read the request: " + brief_cause(failure),
+                               "Ask it through srun or presto-slots of the same release."));
   }
 }
 
@@ -190,8 +190,8 @@ StatusAnswer parse_status_answer(std::string_view bytes) {
 
 void refuse_answer(const std::string& fault) {
   throw Refusal(
-      error_finding("daemon-answer-invalid", "presto-helperd's answer makes no sense: " + fault,
-                    "Ask the admin to run presto-slots doctor on the node and restart presto-helperd."));
+      make_finding(Code::daemon_answer_invalid, "presto-helperd's answer makes no sense: " + fault,
+                   "Ask the admin to run presto-slots doctor on the node and restart presto-helperd."));
 }
 
 }  // namespace presto

@@ -9,10 +9,11 @@
 #include <variant>
 #include <vector>
 
-#include "common/base/descriptor.hpp"
+#include "common/base/product.hpp"
 #include "common/model/finding.hpp"
 #include "common/model/inventory.hpp"
 #include "common/model/site.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 

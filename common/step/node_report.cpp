@@ -22,9 +22,9 @@ std::string dump_record(const Json& record) {
 Json parse_record(std::string_view bytes) {
   Json record = parse_json(bytes);
   if (record.at(0) == record_version) return record;
-  throw Refusal(error_finding("plugin-versions-differ",
-                              "the plugin here is of a release that cannot talk to the first node's",
-                              "Ask the admin to install one release of spank-presto on all nodes."));
+  throw Refusal(make_finding(Code::plugin_versions_differ,
+                             "the plugin here is of a release that cannot talk to the first node's",
+                             "Ask the admin to install one release of spank-presto on all nodes."));
 }
 
 Json finding_rows(const Findings& findings) {

@@ -30,19 +30,14 @@ bool worker_failed(int wait_status, bool during_start_up) {
   return wait_status != 0 && (during_start_up || !stopped);
 }
 
-RailUsage usage_since(RailUsage start) {
-  for (auto& [rail, counters] : start.rails) counters = read_rail_counters(rail) - counters;
-  return start;
-}
-
 Findings find_idle_rails(const RailUsage& moved) {
   std::vector<std::string> idle;
   for (const auto& [rail, counters] : moved.rails) {
     if (is_idle(counters)) idle.push_back(rail);
   }
   if (idle.empty()) return {};
-  Finding finding = warning_finding(
-      "rail-idle", text("the workers moved next to nothing over {}", join(idle, ", ")),
+  Finding finding = make_finding(
+      Code::rail_idle, text("the workers moved next to nothing over {}", join(idle, ", ")),
       text("Nothing is wrong if they exchanged no data with other nodes. If they did, it went over TCP and "
            "timings are not those of {}: run "
            "them with UCX_PROTO_INFO=y to see which transport UCX picks.{}",

@@ -6,9 +6,9 @@
 #include <map>
 #include <string>
 
-#include "common/check/rail_counters.hpp"
 #include "common/model/fabric.hpp"
 #include "common/model/finding.hpp"
+#include "common/model/rail_counters.hpp"
 
 namespace presto {
 
@@ -28,8 +28,6 @@ inline constexpr std::chrono::minutes worker_start_up{2};
 
 // A failed worker explains an idle rail. A server that is stopped after its work has not failed.
 bool worker_failed(int wait_status, bool during_start_up);
-
-RailUsage usage_since(RailUsage start);
 
 // At most one warning. A rail without counters is not judged.
 Findings find_idle_rails(const RailUsage& moved);

@@ -45,13 +45,13 @@ Finding odd_shape_finding(std::string message, const NodeShape& odd, const NodeS
   NodeShape but_for_rails = odd;
   but_for_rails.rails = usual.rails;
   if (but_for_rails != usual || odd.rails > usual.rails || !is_rdma(fabric)) {
-    return error_finding(
-        "nodes-differ", std::move(message),
+    return make_finding(
+        Code::nodes_differ, std::move(message),
         "Presto splits work evenly, so the smallest worker sets the pace. Leave these nodes out "
         "with --exclude, ask for equal resources on each, or accept them with --presto-allow-mixed.");
   }
-  return error_finding(
-      "rails-missing", std::move(message),
+  return make_finding(
+      Code::rails_missing, std::move(message),
       fabric == Fabric::efa
           ? text("EFA attaches only at launch. Replace these nodes with an EFA interface on each "
                  "NetworkCardIndex 0-{}, or accept them with --presto-allow-mixed.",

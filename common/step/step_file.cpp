@@ -1,12 +1,10 @@
 #include "common/step/step_file.hpp"
 
-#include <cerrno>
 #include <chrono>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
 #include "common/base/json.hpp"
+#include "common/base/product.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
 #include "common/worker/worker_environment.hpp"
@@ -18,7 +16,6 @@ PRESTO_JSON_FIELDS(NodeFacts, name, ucx_version, ucx_library, instance_type)
 namespace {
 
 constexpr int step_file_version = 1;
-constexpr std::size_t max_step_file_bytes = std::size_t{256} << 20U;
 
 // gmtime_r may take a lock that another thread of slurmstepd held when this process was forked.
 std::string utc_now() {
@@ -120,15 +117,8 @@ std::string render_step_file(const StepRecord& record) {
   return dump_json(file, 2) + '\n';
 }
 
-StepRecord read_step_file(const std::string& path) {
-  try {
-    const auto bytes = read_file(path, max_step_file_bytes);
-    if (!bytes) throw std::runtime_error(describe_errno(errno));
-    return record_of_file(parse_json(*bytes));
-  } catch (const std::exception& fault) {
-    throw Refusal(error_finding("step-file-invalid", text("cannot read {}: {}", path, fault.what()),
-                                "Name the folder that the step's --presto-dir named."));
-  }
+StepRecord parse_step_file(std::string_view bytes) {
+  return record_of_file(parse_json(bytes));
 }
 
 }  // namespace presto

@@ -33,7 +33,7 @@ StepRecord record_step(const Request& request, const std::vector<NodeReport>& re
 
 std::string render_step_file(const StepRecord& record);
 
-// Throws Refusal if the file is unreadable, damaged or of a later version.
-StepRecord read_step_file(const std::string& path);
+// Throws std::exception if the text is damaged or of a later version.
+StepRecord parse_step_file(std::string_view bytes);
 
 }  // namespace presto

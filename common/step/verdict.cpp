@@ -34,9 +34,9 @@ Findings compare_fabrics(const Reports& reports) {
   return find_odd_nodes(
       reports, [](const NodeReport& report) { return title_of(report.fabric); },
       [](const std::string& difference) {
-        return error_finding("fabrics-differ", "the best fabric here is " + difference,
-                             "Name the fabric with --presto-ucx, to learn what these nodes lack or to use "
-                             "tcp on all.");
+        return make_finding(Code::fabrics_differ, "the best fabric here is " + difference,
+                            "Name the fabric with --presto-ucx, to learn what these nodes lack or to use "
+                            "tcp on all.");
       });
 }
 
@@ -45,8 +45,8 @@ Findings compare_ucx_versions(Reports reports) {
   return find_odd_nodes(
       reports, [](const NodeReport& report) { return report.node.ucx_version; },
       [](const std::string& difference) {
-        return warning_finding("ucx-versions-differ", "UCX " + difference,
-                               "Give all workers one UCX installation or image.");
+        return make_finding(Code::ucx_versions_differ, "UCX " + difference,
+                            "Give all workers one UCX installation or image.");
       });
 }
 
@@ -68,9 +68,9 @@ Findings compare_efa_subnets(Reports reports) {
   return find_odd_nodes(
       reports, [](const NodeReport& report) { return subnet_of(report.workers[0].slot); },
       [](const std::string& difference) {
-        return error_finding("efa-subnets-differ", "subnet " + difference,
-                             "EFA traffic is not routed. Launch all nodes of a step in one subnet, or leave "
-                             "these out with --exclude.");
+        return make_finding(Code::efa_subnets_differ, "subnet " + difference,
+                            "EFA traffic is not routed. Launch all nodes of a step in one subnet, or leave "
+                            "these out with --exclude.");
       });
 }
 
@@ -85,10 +85,10 @@ Findings find_duplicate_addresses(const Reports& reports) {
   }
   Findings findings;
   for (const auto& [address, nodes] : shared) {
-    findings += error_finding("address-duplicate",
-                              text("workers on several nodes would advertise the same address, {}", address),
-                              "Choose an interface that reaches the other nodes with --presto-address, or "
-                              "have the address mended.");
+    findings += make_finding(Code::address_duplicate,
+                             text("workers on several nodes would advertise the same address, {}", address),
+                             "Choose an interface that reaches the other nodes with --presto-address, or "
+                             "have the address mended.");
     findings.back().nodes.assign(nodes.begin(), nodes.end());
   }
   return findings;
@@ -122,7 +122,7 @@ Findings abridge_findings(Findings merged) {
   if (merged.size() <= max_findings_shown) return merged;
   const std::size_t left_out = merged.size() - (max_findings_shown - 1);
   merged.resize(max_findings_shown - 1);
-  merged += note_finding("findings-abridged", text("and {} more findings", left_out),
+  merged += make_finding(Code::findings_abridged, text("and {} more findings", left_out),
                          "With --presto-dir, all of them are in the run folder.");
   return merged;
 }

@@ -39,12 +39,15 @@ struct UcxSetting {
   }
 };
 
-// Connections are set up over the address's device, so UCX must be allowed to use it.
+// UCX sets up a connection over the interface of the kernel's route to the peer, and refuses one that this
+// list lacks.
 std::string net_devices_of(const Slot& slot) {
   std::vector<std::string> devices = slot.rails;
-  if (!slot.address_device.empty() && std::count(devices.begin(), devices.end(), slot.address_device) == 0) {
-    devices.push_back(slot.address_device);
-  }
+  const auto add = [&](const std::string& device) {
+    if (!device.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);
+  };
+  add(slot.address_device);
+  std::ranges::for_each(slot.route_devices, add);
   return join(devices, ",");
 }
 
@@ -76,21 +79,21 @@ Environment ucx_environment(Fabric fabric, const Slot& slot, const Site& site, c
 Findings check_transports(Fabric fabric, const UcxSetting& transports, const UcxSetting& priority) {
   if (!transports.value.empty() && !transports_admit(transports.value, fabric)) {
     const char* needed = fabric == Fabric::efa ? "srd" : (fabric == Fabric::tcp ? "tcp" : "rc");
-    return {error_finding(
-        "ucx-tls-conflict",
+    return {make_finding(
+        Code::ucx_tls_conflict,
         text("UCX_TLS={} shuts out {}, whose transport is {}", transports.value, title_of(fabric), needed),
         transports.fix())};
   }
   if (!transports.leaves_out_tcp()) return {};
   if (sets_up_over_tcp_alone(priority.value, fabric)) {
-    return {error_finding(
-        "ucx-tls-conflict",
+    return {make_finding(
+        Code::ucx_tls_conflict,
         text("UCX_TLS={} leaves out tcp, the only way to set up a connection {}", transports.value,
              fabric == Fabric::efa ? "on EFA" : text("with {}={}", priority.name, priority.value)),
         transports.fix())};
   }
-  return {warning_finding(
-      "ucx-tls-no-tcp",
+  return {make_finding(
+      Code::ucx_tls_no_tcp,
       text("UCX_TLS={} leaves out tcp, so workers must connect through rdmacm, which is not tested: it needs "
            "their addresses to be on the rails (IPoIB or RoCE), and `presto-slots wait` may not find its "
            "listeners",
@@ -145,16 +148,16 @@ Findings check_user_environment(Fabric fabric, const Slot& slot, const Site& sit
   const UcxSetting priority(setup_priority, ours, user);
   Findings findings = check_transports(fabric, {"UCX_TLS", ours, user}, priority);
   if (const std::string devices = value_of(user, "UCX_NET_DEVICES"); !devices.empty()) {
-    findings += warning_finding("ucx-devices-replaced",
-                                text("UCX_NET_DEVICES={} is replaced by each slot's own rails", devices),
-                                "Unset UCX_NET_DEVICES. To choose rails by hand, use --presto-rails.");
+    findings += make_finding(Code::ucx_devices_replaced,
+                             text("UCX_NET_DEVICES={} is replaced by each slot's own rails", devices),
+                             "Unset UCX_NET_DEVICES. To choose rails by hand, use --presto-rails.");
   }
   const UcxSetting all_devices("UCX_CM_USE_ALL_DEVICES", ours, user);
   if (is_rdma(fabric) && all_devices.is_off() && sets_up_over_tcp_alone(priority.value, fabric)) {
-    findings += error_finding("ucx-setting-harmful",
-                              text("with {}={}, UCX keeps to the address's device and sends over TCP, not {}",
-                                   all_devices.name, all_devices.value, title_of(fabric)),
-                              all_devices.fix());
+    findings += make_finding(Code::ucx_setting_harmful,
+                             text("with {}={}, UCX keeps to the address's device and sends over TCP, not {}",
+                                  all_devices.name, all_devices.value, title_of(fabric)),
+                             all_devices.fix());
   }
   return findings;
 }

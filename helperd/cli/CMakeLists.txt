@@ -4,7 +4,7 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
 presto_sources(sources)
 add_executable(presto-slots ${sources})
-target_link_libraries(presto-slots PRIVATE presto_common presto_inventory presto_site_file CLI11::CLI11
+target_link_libraries(presto-slots PRIVATE presto_preparation presto_probing presto_protocol presto_setup presto_inventory presto_site_file CLI11::CLI11
   Threads::Threads)
 target_include_directories(presto-slots SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 presto_install(presto-slots bin)

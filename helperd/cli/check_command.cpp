@@ -18,15 +18,6 @@ std::string summary_of_check(const CheckRequest& request, const CheckResult& res
               result.ucx_version, result.ucx_library);
 }
 
-// Workers may bring rdma-core in their image, so the host's lack of it says nothing against its devices.
-void excuse_host_libraries(Findings& findings) {
-  for (Finding& finding : findings) {
-    if (finding.code == "verbs-library-missing" || finding.code == "verbs-provider-missing") {
-      finding.severity = Severity::warning;
-    }
-  }
-}
-
 int run_check(const Invocation& invocation) {
   const bool devices_only = invocation.has("devices");
   if (devices_only && invocation.has("image")) {
@@ -40,7 +31,7 @@ int run_check(const Invocation& invocation) {
     result =
         ProbeSession(open_probe_program(), trial.request, trial.environment).await_checks(Deadline(timeout));
   }
-  if (devices_only) excuse_host_libraries(result.findings);
+
   const Json ucx = result.ucx_version.empty()
                        ? Json()
                        : Json{{"version", result.ucx_version}, {"library", result.ucx_library}};

@@ -4,9 +4,9 @@
 
 #include <cerrno>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/descriptor.hpp"
 #include "helperd/site/site_file.hpp"
 
 namespace presto {
@@ -50,13 +50,13 @@ std::vector<std::string> all_request_options() {
 }
 
 void refuse_usage(std::string message, std::string fix) {
-  throw BadUsage(error_finding("option-invalid", std::move(message), std::move(fix)));
+  throw BadUsage(make_finding(Code::option_invalid, std::move(message), std::move(fix)));
 }
 
 void print_output(std::string_view output) {
   if (write_all(STDOUT_FILENO, output)) return;
-  throw Refusal(error_finding("output-failed", "cannot write the output: " + describe_errno(errno),
-                              "Send it to a place that can take it."));
+  throw Refusal(make_finding(Code::output_failed, "cannot write the output: " + describe_errno(errno),
+                             "Send it to a place that can take it."));
 }
 
 CommandRegistration::CommandRegistration(Command command) {

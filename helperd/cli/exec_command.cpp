@@ -6,14 +6,17 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/probe_session.hpp"
 #include "common/model/ports.hpp"
 #include "common/placement/plan_table.hpp"
-#include "common/placement/planner.hpp"
+#include "common/preparation/prepare.hpp"
+#include "common/probing/probe_session.hpp"
+#include "common/setup/task_view.hpp"
+#include "common/setup/worker_setup.hpp"
 #include "common/step/verdict.hpp"
-#include "common/worker/limits.hpp"
+#include "common/system/limits.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "common/system/ports_free.hpp"
 #include "common/worker/worker_environment.hpp"
-#include "common/worker/worker_setup.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/task_place.hpp"
 #include "helperd/inventory/discovery.hpp"
@@ -30,19 +33,18 @@ int choose_http_port(const Request& request, const Site& site, int slot) {
   if (request.base_port) {
     const int port = *request.base_port + port_stride * slot;
     if (!bound_port_in(port)) return port;
-    throw Refusal(error_finding("port-busy", text("port {} or {} is in use", port, port + ucx_port_offset),
-                                "Give another base with --port, or leave it out to get free ports.")
+    throw Refusal(make_finding(Code::port_busy, text("port {} or {} is in use", port, port + ucx_port_offset),
+                               "Give another base with --port, or leave it out to get free ports.")
                       .for_slot(slot));
   }
   for (int port = site.first_port + port_stride * slot; port + ucx_port_offset <= site.last_port;
        port += port_stride * request.workers) {
     if (!bound_port_in(port)) return port;
   }
-  throw Refusal(
-      error_finding("ports-exhausted",
-                    text("no block of ports from {} to {} is free", site.first_port, site.last_port),
-                    "Give a base with --port, or widen the range in helperd.toml.")
-          .for_slot(slot));
+  throw Refusal(make_finding(Code::ports_exhausted,
+                             text("no block of ports from {} to {} is free", site.first_port, site.last_port),
+                             "Give a base with --port, or widen the range in helperd.toml.")
+                    .for_slot(slot));
 }
 
 Findings check_own_slot(const Request& request, const Site& site, const Worker& worker,
@@ -74,8 +76,8 @@ int become_worker(std::vector<std::string> command, const Environment& environme
   ::execvpe(command[0].c_str(), c_strings(command).data(), c_strings(entries).data());
   const int fault = errno;
   print_findings(
-      {error_finding("command-failed", text("cannot run {}: {}", command[0], describe_errno(fault)),
-                     "Name a program that is on the PATH, or give its path.")});
+      {make_finding(Code::command_failed, text("cannot run {}: {}", command[0], describe_errno(fault)),
+                    "Name a program that is on the PATH, or give its path.")});
   return fault == ENOENT ? exit_not_found : exit_not_executable;
 }
 
@@ -87,19 +89,17 @@ int run_exec(const Invocation& invocation) {
   Environment environment = parse_environment(environ);
   const TaskPlace place = find_task_place(invocation, environment);
   const Request request = as_usage([&] { return with_workers(invocation.request(), place.slots); });
-  if (request.verify == Verify::fabric) {
-    refuse_usage("--verify cannot be 'fabric' here, where a worker knows no other node",
-                 "Prove the fabric between two hosts with presto-slots fabric.");
+  if (request.verify_is_typed && request.verify >= Verify::fabric) {
+    refuse_usage(
+        text("--verify cannot be '{}' here, where a worker knows no other node", invocation.get("verify")),
+        "Prove the fabric between two hosts with presto-slots fabric.");
   }
   const Site site = invocation.site();
   const Inventory inventory = discover_inventory();
   const TaskView view = observe_task(inventory, environment);
   const Grant grant = derive_grant(inventory, {}, {view}, environment);
-  const Plan placed = plan(request, inventory, grant, site);
+  const Plan placed = prepare(request, inventory, grant, site, environment);
   Findings findings = placed.findings;
-  findings += check_grant_size(inventory, grant, request.workers, environment);
-  if (!placed.slots.empty())
-    findings += check_user_environment(placed.fabric, placed.slots[0], site, environment);
   const bool is_refused = has_error(findings);
   tell(own_part_of(std::move(findings), place), place);
   if (is_refused) return exit_finding;
@@ -111,7 +111,6 @@ int run_exec(const Invocation& invocation) {
                 .slot = placed.slots.at(static_cast<std::size_t>(place.slot))};
   worker.slot.http_port = choose_http_port(request, site, place.slot);
   worker.node_id = presto_node_id(worker.node, worker.slot.http_port);
-  if (request.bind == Bind::off) worker.slot.cpus = view.bound_cpus;
 
   raise_memlock_limit();
   const WorkerSetup setup = set_up_worker(request, site, worker, view.allowed_memory_nodes, environment);
@@ -120,7 +119,7 @@ int run_exec(const Invocation& invocation) {
   if (!has_error(findings))
     findings += check_own_slot(request, site, worker, invocation.operands[0], environment);
   tell(findings, place);
-  if (request.verbose) print_placement({worker});
+  if (request.verbose) print_message(render_placement({worker}));
   const int exit_code = has_error(findings) ? exit_finding : become_worker(invocation.operands, environment);
   undo_setup(setup);
   return exit_code;

@@ -6,7 +6,7 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/tcp_control.hpp"
+#include "common/probing/tcp_control.hpp"
 #include "helperd/cli/node_trial.hpp"
 
 namespace presto {
@@ -20,9 +20,9 @@ constexpr const char* meeting_token = "presto-slots fabric";
 
 [[noreturn]] void refuse_meeting(const std::string& message) {
   throw Refusal(
-      error_finding("fabric-no-peer", message,
-                    "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on the other, "
-                    "with the same --port, which no firewall may block."));
+      make_finding(Code::fabric_no_peer, message,
+                   "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on the other, "
+                   "with the same --port, which no firewall may block."));
 }
 
 std::vector<std::string> addresses_of_host(const std::string& host) {
@@ -77,9 +77,9 @@ std::string meet_host(const std::vector<std::string>& addresses, int port, const
 void require_same_fabric(Fabric ours, const std::string& their_contact) {
   const Fabric theirs = decode_line<Contact>(their_contact).value_or(Contact{}).fabric;
   if (theirs == ours) return;
-  throw Refusal(error_finding("fabrics-differ",
-                              text("this host uses {}, and the other {}", title_of(ours), title_of(theirs)),
-                              "Name one fabric with --ucx on both."));
+  throw Refusal(make_finding(Code::fabrics_differ,
+                             text("this host uses {}, and the other {}", title_of(ours), title_of(theirs)),
+                             "Name one fabric with --ucx on both."));
 }
 
 Findings judge_hosts(Fabric fabric, const std::string& our_contact, const std::string& their_contact) {
@@ -87,11 +87,10 @@ Findings judge_hosts(Fabric fabric, const std::string& our_contact, const std::s
     return decode_line<Contact>(contact).value_or(Contact{}).host;
   };
   if (host_of(our_contact) != host_of(their_contact)) return {};
-  Finding finding =
-      error_finding("fabric-same-host", "both ends are on this host, so nothing crosses the wire",
-                    "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on another.");
-  if (!is_rdma(fabric)) finding.severity = Severity::warning;
-  return {finding};
+  return {
+      make_finding(Code::fabric_same_host, error_unless(!is_rdma(fabric)),
+                   "both ends are on this host, so nothing crosses the wire",
+                   "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on another.")};
 }
 
 std::string counter_words(const RailCounters& counted) {

@@ -1,7 +1,8 @@
 #include <CLI/CLI.hpp>
 
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "helperd/cli/command.hpp"
 
 namespace presto {

@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "common/base/json.hpp"
-#include "common/base/program_path.hpp"
-#include "common/placement/planner.hpp"
-#include "common/worker/limits.hpp"
+#include "common/preparation/prepare.hpp"
+#include "common/system/limits.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "common/system/program_path.hpp"
 #include "common/worker/worker_environment.hpp"
 #include "helperd/inventory/discovery.hpp"
 
@@ -24,7 +25,7 @@ NodeTrial trial_of(const Invocation& invocation, const Site& site, Plan plan) {
   if (invocation.has("worker")) trial.environment.erase("PRESTO_WORKER_PROGRAM");
   if (trial.request.slots.empty() || trial.request.verbs_only) return trial;
   const Slot& first = trial.request.slots.front();
-  trial.findings += check_user_environment(plan.fabric, first, site, trial.environment);
+
   for (const auto& [name, value] : slot_environment(plan.fabric, first, site, trial.environment)) {
     trial.environment[name] = value;
   }
@@ -54,15 +55,15 @@ std::vector<Argument> trial_arguments(std::vector<Argument> own) {
 }
 
 NodeTrial plan_trial(const Invocation& invocation) {
-  Request request = invocation.request();
+  const Request request = invocation.request();
   require_worker_program(invocation);
   raise_memlock_limit();
   try {
     const Site site = invocation.site();
     const Inventory inventory = discover_inventory();
-    const Grant grant = whole_node(inventory);
-    if (request.workers == 0) request.workers = natural_worker_count(request, inventory, grant, site);
-    return trial_of(invocation, site, plan(request, inventory, grant, site));
+    // A check of the devices alone is no judge of the caller's UCX variables.
+    const Environment user = invocation.has("devices") ? Environment{} : parse_environment(environ);
+    return trial_of(invocation, site, prepare(request, inventory, whole_node(inventory), site, user));
   } catch (const BadUsage&) {
     throw;
   } catch (const Refusal& refusal) {
@@ -76,7 +77,10 @@ NodeTrial plan_image_trial(const Invocation& invocation) {
   Slot slot;
   if (invocation.has("gpus") && request.gpus) slot.gpu.emplace();
   const Fabric fabric = request.fabric == Fabric::automatic ? Fabric::tcp : request.fabric;
-  NodeTrial trial = trial_of(invocation, invocation.site(), {fabric, {slot}});
+  const Site site = invocation.site();
+  NodeTrial trial =
+      trial_of(invocation, site,
+               {fabric, {slot}, check_user_environment(fabric, slot, site, parse_environment(environ))});
   trial.request.image_only = true;
   return trial;
 }

@@ -4,7 +4,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/json_fwd.hpp"
-#include "common/check/probe_session.hpp"
+#include "common/probing/probe_session.hpp"
 #include "helperd/cli/command.hpp"
 
 namespace presto {

@@ -4,7 +4,9 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/plan_table.hpp"
-#include "common/placement/planner.hpp"
+#include "common/preparation/prepare.hpp"
+#include "common/setup/task_view.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "common/worker/worker_environment.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/plan_picture.hpp"
@@ -68,20 +70,14 @@ int run_plan(const Invocation& invocation) {
   if (invocation.has("json") && invocation.has("svg")) {
     refuse_usage("--json and --svg both want standard output", "Give one of them.");
   }
-  Request request = invocation.request();
+  const Request request = invocation.request();
   const Site site = invocation.site();
   const Inventory inventory =
       invocation.has("topology") ? load_named_topology(invocation.get("topology")) : discover_inventory();
   const Environment user = parse_environment(environ);
   const Grant grant = inventory.recorded ? whole_node(inventory)
                                          : derive_grant(inventory, {}, {observe_task(inventory, user)}, user);
-  if (request.workers == 0) request.workers = natural_worker_count(request, inventory, grant, site);
-
-  Plan planned = plan(request, inventory, grant, site);
-  if (!planned.slots.empty())
-    planned.findings += check_user_environment(planned.fabric, planned.slots[0], site, user);
-  planned.findings = merge_findings(std::move(planned.findings));
-  if (has_error(planned.findings)) planned.slots.clear();
+  const Plan planned = prepare(request, inventory, grant, site, user);
 
   if (invocation.has("json")) {
     print_output(render_plan_json(planned, site, user));

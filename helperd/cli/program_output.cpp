@@ -9,8 +9,8 @@
 #include <array>
 #include <csignal>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 namespace {

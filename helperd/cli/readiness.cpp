@@ -202,19 +202,21 @@ Findings Readiness::worker_findings(Outlook outlook) const {
         authority_of(first.address, first.stage == Stage::ucx ? first.ucx_port : first.http_port) +
         (group.size() > 1 ? " and others" : "");
     if (first.stage == Stage::http) {
-      findings += error_finding(
-          "worker-not-ready", text("{}: the HTTP port does not respond ({}): {}", who, where, first.failure),
+      findings += make_finding(
+          Code::worker_not_ready,
+          text("{}: the HTTP port does not respond ({}): {}", who, where, first.failure),
           first.was_up ? "See the worker's log."
                        : "See the worker's log, and that it was started with --etc-dir=$PRESTO_ETC_DIR." +
                              advice_if_slow(outlook));
     } else if (first.stage == Stage::ucx) {
-      findings += error_finding(
-          "worker-not-ready", text("{}: the UCX port does not respond ({}): {}", who, where, first.failure),
-          "See the worker's log. For a worker that was built without the UCX exchange, use "
-          "--presto-ucx=off.");
+      findings +=
+          make_finding(Code::worker_not_ready,
+                       text("{}: the UCX port does not respond ({}): {}", who, where, first.failure),
+                       "See the worker's log. For a worker that was built without the UCX exchange, use "
+                       "--presto-ucx=off.");
     } else {
-      findings += error_finding(
-          "worker-not-registered", text("{}: up, but not registered at {}", who, coordinator_),
+      findings += make_finding(
+          Code::worker_not_registered, text("{}: up, but not registered at {}", who, coordinator_),
           "Give workers and coordinator the same node.environment, and see that each reaches the "
           "other's address.");
     }
@@ -226,20 +228,20 @@ Findings Readiness::worker_findings(Outlook outlook) const {
 Findings Readiness::findings(Outlook outlook) const {
   Findings findings = worker_findings(outlook);
   if (!unchecked_because_.empty()) {
-    findings += warning_finding(
-        "registration-unchecked",
+    findings += make_finding(
+        Code::registration_unchecked,
         text("registration is not waited for, since the coordinator {} {}", coordinator_, unchecked_because_),
         "Set query-manager.required-workers on the coordinator, and queries wait for the workers.");
   } else if (coordinator_call_ && !coordinator_failure_.empty()) {
     findings +=
-        error_finding("coordinator-not-ready",
-                      text("the coordinator {} does not respond: {}", coordinator_, coordinator_failure_),
-                      "See its log, and that this is its address." + advice_if_slow(outlook));
+        make_finding(Code::coordinator_not_ready,
+                     text("the coordinator {} does not respond: {}", coordinator_, coordinator_failure_),
+                     "See its log, and that this is its address." + advice_if_slow(outlook));
   } else if (findings.empty() && !coordinator_has_all()) {
-    findings += error_finding("worker-not-registered",
-                              text("all workers have registered at {}, but it uses only {} of {}",
-                                   coordinator_, in_use_.value_or(0), workers_.size()),
-                              "Give workers and coordinator the same presto.version.");
+    findings += make_finding(Code::worker_not_registered,
+                             text("all workers have registered at {}, but it uses only {} of {}",
+                                  coordinator_, in_use_.value_or(0), workers_.size()),
+                             "Give workers and coordinator the same presto.version.");
   }
   return findings;
 }

@@ -2,11 +2,12 @@
 #include <ctime>
 
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/ignored_devices.hpp"
 #include "common/placement/planner.hpp"
 #include "common/protocol/helper_client.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/status_views.hpp"
 #include "helperd/inventory/discovery.hpp"
@@ -43,8 +44,8 @@ int print_slurm_features(const Site& site) {
       features.emplace_back(name_of(fabric));
       features.push_back(text("{}_x{}", name_of(fabric), usable));
     } else {
-      left_out += warning_finding("fabric-unusable",
-                                  text("{} is left out: {}", title_of(fabric), error->message), error->fix);
+      left_out += make_finding(Code::fabric_unusable,
+                               text("{} is left out: {}", title_of(fabric), error->message), error->fix);
     }
   }
   print_output(text("Features={}\n", join(features, ",")));

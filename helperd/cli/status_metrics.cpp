@@ -80,7 +80,7 @@ std::string node_metrics(const StatusAnswer& status) {
 std::string status_as_metrics(const std::optional<StatusAnswer>& status, const Findings& findings) {
   MetricSamples counts;
   for (const Finding& finding : findings) {
-    ++counts[text("{{code={},severity={}}}", label_value(finding.code),
+    ++counts[text("{{code={},severity={}}}", label_value(code_name(finding)),
                   label_value(name_of(finding.severity)))];
   }
   return metric("helperd_up", "Whether the daemon answered.", status.has_value()) +

@@ -5,17 +5,19 @@
 #include <climits>
 #include <thread>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/environment.hpp"
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
 #include "common/presto/properties.hpp"
 #include "common/presto/template_files.hpp"
+#include "common/run_folder/run_folder.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/readiness.hpp"
-#include "helperd/cli/step_watch.hpp"
+#include "helperd/cli/step_liveness.hpp"
 
 namespace presto {
 namespace {
@@ -73,9 +75,9 @@ void check_could_be_run_folder(const std::string& folder) {
   if (is_there && S_ISDIR(status.st_mode) && ::access(folder.c_str(), R_OK | X_OK) == 0) return;
   const int fault = is_there && !S_ISDIR(status.st_mode) ? ENOTDIR : errno;
   if (fault == ENOENT) return;
-  throw Refusal(error_finding("step-file-invalid",
-                              text("cannot look into {}: {}", folder, describe_errno(fault)),
-                              "Name the folder that the step's --presto-dir named."));
+  throw Refusal(make_finding(Code::step_file_invalid,
+                             text("cannot look into {}: {}", folder, describe_errno(fault)),
+                             "Name the folder that the step's --presto-dir named."));
 }
 
 // Nothing while the file is absent. A step that is accepted may take it away at any moment.
@@ -110,8 +112,8 @@ StepRecord await_step_file(const std::string& folder, const std::vector<WatchedP
     if (deadline.passed()) break;
     progress.show("waiting for the step to start");
   }
-  return {.findings = {error_finding(
-              "step-not-started",
+  return {.findings = {make_finding(
+              Code::step_not_started,
               text("no step has written {}/{} in {:g} s", folder, step_file_name, deadline.allowed_seconds()),
               "See what srun printed, and that it has this --presto-dir on a file system that is shared with "
               "this "
@@ -143,7 +145,7 @@ std::string coordinator_of(const StepRecord& record, const std::string& folder) 
 Findings await_workers(Readiness& readiness, const StepRecord& record,
                        const std::vector<WatchedProcess>& processes, const Deadline& deadline) {
   ProgressLine progress;
-  StepWatch step(record);
+  StepLiveness step(record);
   // The ports of a step that is over may be another's by now.
   if (const auto ended = step.ask_slurm()) return {*ended};
   // At most about 2,000 calls a second, however large the step.

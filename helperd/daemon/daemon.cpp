@@ -6,11 +6,11 @@
 #include <csignal>
 
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
 #include "common/protocol/local_socket.hpp"
 #include "helperd/daemon/log.hpp"
 #include "helperd/daemon/node_service.hpp"
-#include "helperd/daemon/run_folder.hpp"
+#include "helperd/daemon/state_folder.hpp"
 
 namespace presto {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <ctime>
 
-#include "common/base/installation.hpp"
 #include "common/placement/ignored_devices.hpp"
+#include "common/system/installation.hpp"
 #include "helperd/daemon/log.hpp"
 
 namespace presto {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/check/probe_session.hpp"
+#include "common/probing/probe_session.hpp"
 #include "common/protocol/messages.hpp"
 #include "helperd/daemon/event_loop.hpp"
 

@@ -6,6 +6,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
+#include "common/system/ports_free.hpp"
 
 namespace presto {
 namespace {
@@ -18,16 +19,16 @@ bool overlaps_a_lease(int block, const IdSet& leased) {
 
 // The holder goes unnamed: the words must be the same on every node, and the job may be another user's.
 [[noreturn]] void refuse_fixed_port(int port, std::string_view state) {
-  throw PortsTaken(error_finding("port-busy", text("port {} is {}", port, state),
-                                 "Leave out --presto-port to get free ports, or give another base."));
+  throw PortsTaken(make_finding(Code::port_busy, text("port {} is {}", port, state),
+                                "Leave out --presto-port to get free ports, or give another base."));
 }
 
 std::vector<int> fixed_blocks(int base, int slots, const IdSet& leased) {
   if (const int last = base + (slots - 1) * port_stride + ucx_port_offset; last > highest_port) {
     throw Refusal(
-        error_finding("option-invalid",
-                      text("--presto-port={} with {} reaches port {}", base, counted(slots, "worker"), last),
-                      text("Give a base of {} or less.", base - (last - highest_port))));
+        make_finding(Code::option_invalid,
+                     text("--presto-port={} with {} reaches port {}", base, counted(slots, "worker"), last),
+                     text("Give a base of {} or less.", base - (last - highest_port))));
   }
   std::vector<int> blocks;
   for (int block = base; std::ssize(blocks) < slots; block += port_stride) {
@@ -44,13 +45,13 @@ std::vector<int> lowest_free_blocks(const Site& site, int slots, const IdSet& le
     if (!overlaps_a_lease(block, leased) && !bound_port_in(block)) blocks.push_back(block);
     if (std::ssize(blocks) == slots) return blocks;
   }
-  throw PortsTaken(error_finding("ports-exhausted",
-                                 text("too few of the ports {}-{} are free for {}", site.first_port,
-                                      site.last_port, counted(slots, "worker")),
-                                 text("Wait for other steps to end, or ask the admin to widen first_port and "
-                                      "last_port in helperd.toml; a "
-                                      "worker takes {} ports.",
-                                      port_stride)));
+  throw PortsTaken(make_finding(Code::ports_exhausted,
+                                text("too few of the ports {}-{} are free for {}", site.first_port,
+                                     site.last_port, counted(slots, "worker")),
+                                text("Wait for other steps to end, or ask the admin to widen first_port and "
+                                     "last_port in helperd.toml; a "
+                                     "worker takes {} ports.",
+                                     port_stride)));
 }
 
 }  // namespace
@@ -76,10 +77,10 @@ void LeaseBook::record(const Lease& lease, const LeaseHolder& holder) {
   for (const int block : lease.http_ports) {
     holders_[block] = holder;
     if (LeaseFile::write_holder(lease.descriptor, block, holder)) continue;
-    findings_ = {warning_finding(
-        "lease-unrecorded", "cannot write down who holds the latest lease: " + describe_errno(errno),
-        "Make /run writable, with room. The lease holds meanwhile, but after a restart "
-        "status cannot name its job.")};
+    findings_ = {make_finding(Code::lease_unrecorded,
+                              "cannot write down who holds the latest lease: " + describe_errno(errno),
+                              "Make /run writable, with room. The lease holds meanwhile, but after a restart "
+                              "status cannot name its job.")};
   }
 }
 

@@ -8,9 +8,9 @@
 #include <optional>
 #include <string>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/id_set.hpp"
 #include "common/protocol/messages.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 

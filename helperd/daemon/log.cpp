@@ -5,7 +5,7 @@
 
 #include <climits>
 
-#include "common/base/descriptor.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 namespace {

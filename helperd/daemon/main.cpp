@@ -3,10 +3,11 @@
 
 #include <CLI/CLI.hpp>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "helperd/daemon/daemon.hpp"
 #include "helperd/site/file_access.hpp"
 #include "helperd/site/site_file.hpp"
@@ -53,7 +54,7 @@ int run_helperd(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& failure) {
-    print_findings({error_finding("option-invalid", failure.what(), "See presto-helperd --help.")});
+    print_findings({make_finding(Code::option_invalid, failure.what(), "See presto-helperd --help.")});
     return 2;
   }
   if (only_check) {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
 #include "common/base/strings.hpp"
 #include "helperd/daemon/log.hpp"
 #include "helperd/inventory/discovery.hpp"
@@ -41,8 +41,8 @@ std::optional<Reply> NodeService::respond(const Call& call) {
   if (const auto* query = std::get_if<StatusQuery>(&call.query)) return status(call, *query);
   if (call.user != 0) {
     ++counters_.bad_requests;
-    throw Refusal(error_finding("daemon-denied", "only root may lease ports from presto-helperd",
-                                "Start workers with srun, or without Slurm with presto-slots exec."));
+    throw Refusal(make_finding(Code::daemon_denied, "only root may lease ports from presto-helperd",
+                               "Start workers with srun, or without Slurm with presto-slots exec."));
   }
   const auto& query = std::get<LaunchQuery>(call.query);
   try {
@@ -107,8 +107,8 @@ void NodeService::reload() {
     log_line("the config is reloaded");
   } catch (const Refusal& refusal) {
     config_findings_ = {
-        warning_finding("config-rejected", text("the earlier config stays in force: {}", refusal.what()),
-                        refusal.finding().fix + " Then reload; a restart would fail on this file.")};
+        make_finding(Code::config_rejected, text("the earlier config stays in force: {}", refusal.what()),
+                     refusal.finding().fix + " Then reload; a restart would fail on this file.")};
     log_findings(config_findings_);
   }
   rediscover();

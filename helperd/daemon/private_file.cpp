@@ -30,9 +30,9 @@ void refuse_run_folder(std::string_view verb, const std::string& path) {
   if (failure == ENOSPC)
     fix = "The admin must make room on that file system; df and df -i show what is full.";
   if (failure == EROFS) fix = "The admin must mount that file system for writing again.";
-  throw Refusal(error_finding("daemon-folder-unusable",
-                              text("presto-helperd cannot {} {}: {}", verb, path, describe_errno(failure)),
-                              fix));
+  throw Refusal(make_finding(Code::daemon_folder_unusable,
+                             text("presto-helperd cannot {} {}: {}", verb, path, describe_errno(failure)),
+                             fix));
 }
 
 }  // namespace presto

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "common/base/descriptor.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 

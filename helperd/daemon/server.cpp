@@ -26,17 +26,17 @@ int connection_capacity() {
       std::max(limit.rlim_cur, std::min(limit.rlim_max, max_connections + descriptors_for_own_work));
   ::setrlimit(RLIMIT_NOFILE, &limit);
   if (limit.rlim_cur < 2 * descriptors_for_own_work) {
-    throw Refusal(error_finding("daemon-limit-low",
-                                text("presto-helperd may open only {} files", limit.rlim_cur),
-                                "Raise its limit to 4096, with LimitNOFILE in its unit or ulimit -n."));
+    throw Refusal(make_finding(Code::daemon_limit_low,
+                               text("presto-helperd may open only {} files", limit.rlim_cur),
+                               "Raise its limit to 4096, with LimitNOFILE in its unit or ulimit -n."));
   }
   return static_cast<int>(std::min(limit.rlim_cur - descriptors_for_own_work, max_connections));
 }
 
 const std::string& busy_refusal() {
   static const std::string refusal = encode_refusal(
-      error_finding("daemon-busy", "presto-helperd has too many connections open to take this one",
-                    text("Try again in a moment. A user may hold {} at once.", max_connections_per_user)));
+      make_finding(Code::daemon_busy, "presto-helperd has too many connections open to take this one",
+                   text("Try again in a moment. A user may hold {} at once.", max_connections_per_user)));
   return refusal;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/files.hpp"
 #include "helperd/inventory/live_links.hpp"
 #include "helperd/inventory/tidy_inventory.hpp"
 #include "helperd/inventory/topology.hpp"
@@ -87,9 +87,9 @@ Inventory discover_inventory() {
   Inventory inventory{.instance_type = read_instance_type(), .hardware_stamp = read_hardware_stamp()};
   std::optional<Topology> topology = Topology::of_this_node();
   if (!topology) {
-    throw Refusal(error_finding("inventory-failed",
-                                "hwloc cannot read this machine: " + describe_errno(errno),
-                                "Mount /sys and /proc, unset any HWLOC_ variable, and try lstopo."));
+    throw Refusal(make_finding(Code::inventory_failed,
+                               "hwloc cannot read this machine: " + describe_errno(errno),
+                               "Mount /sys and /proc, unset any HWLOC_ variable, and try lstopo."));
   }
   topology->read_processors(inventory);
   Localities known;

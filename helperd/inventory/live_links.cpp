@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/files.hpp"
 #include "helperd/inventory/netlink.hpp"
 
 namespace presto {

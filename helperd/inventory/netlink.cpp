@@ -15,10 +15,10 @@
 #include <optional>
 #include <tuple>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 namespace {
@@ -92,9 +92,9 @@ std::vector<Entry<Header>> dump(std::uint16_t type) {
     if (try_dump(type, sizeof(Header), collect_entry<Header>, &entries)) return entries;
     if (errno != EINTR) break;
   }
-  throw Refusal(error_finding("inventory-failed",
-                              "cannot list the network interfaces: " + describe_errno(errno),
-                              "Allow AF_NETLINK sockets in this container or service."));
+  throw Refusal(make_finding(Code::inventory_failed,
+                             "cannot list the network interfaces: " + describe_errno(errno),
+                             "Allow AF_NETLINK sockets in this container or service."));
 }
 
 Link link_of(const Entry<ifinfomsg>& entry) {

@@ -5,9 +5,9 @@
 
 #include <charconv>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/files.hpp"
 
 namespace presto {
 namespace {

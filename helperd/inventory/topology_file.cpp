@@ -8,12 +8,12 @@
 #include <cerrno>
 #include <csignal>
 
-#include "common/base/descriptor.hpp"
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
 #include "helperd/inventory/discovery.hpp"
 #include "helperd/inventory/portable_xml.hpp"
 #include "helperd/inventory/recorded_devices.hpp"
@@ -24,8 +24,8 @@ namespace {
 constexpr std::chrono::seconds parse_time_limit{15};
 
 [[noreturn]] void refuse_topology(const std::string& path, std::string_view fault) {
-  throw Refusal(error_finding("topology-invalid", text("topology file {} {}", path, fault),
-                              "Record one on the machine with: lstopo --whole-io --of xml FILE"));
+  throw Refusal(make_finding(Code::topology_invalid, text("topology file {} {}", path, fault),
+                             "Record one on the machine with: lstopo --whole-io --of xml FILE"));
 }
 
 std::string read_topology_xml(const std::string& path) {

@@ -9,10 +9,10 @@
 #include <array>
 #include <csignal>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/probe_process.hpp"
+#include "common/probing/probe_process.hpp"
+#include "common/system/files.hpp"
 #include "helperd/probe/library_output.hpp"
 #include "helperd/probe/rail_trial.hpp"
 

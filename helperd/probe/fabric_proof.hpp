@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/check/tcp_control.hpp"
+#include "common/probing/tcp_control.hpp"
 #include "helperd/probe/worker_libraries.hpp"
 
 namespace presto {

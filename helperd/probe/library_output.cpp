@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "common/base/strings.hpp"
-#include "common/check/probe_process.hpp"
+#include "common/probing/probe_process.hpp"
 
 namespace presto {
 

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "common/base/program_path.hpp"
-#include "common/check/judgement.hpp"
+#include "common/judgement/judgement.hpp"
+#include "common/system/program_path.hpp"
 #include "helperd/probe/fabric_proof.hpp"
 #include "helperd/probe/node_checks.hpp"
 

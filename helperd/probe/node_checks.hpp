@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/check/probe_messages.hpp"
+#include "common/probing/probe_messages.hpp"
 #include "helperd/probe/worker_libraries.hpp"
 
 namespace presto {

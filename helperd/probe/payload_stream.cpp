@@ -1,6 +1,6 @@
 #include "helperd/probe/payload_stream.hpp"
 
-#include "common/check/probe_messages.hpp"
+#include "common/probing/probe_messages.hpp"
 
 namespace presto {
 namespace {

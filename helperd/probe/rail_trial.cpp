@@ -10,7 +10,8 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/judgement.hpp"
+#include "common/judgement/judgement.hpp"
+#include "common/system/counter_files.hpp"
 #include "common/worker/ucx_profile.hpp"
 #include "helperd/probe/node_checks.hpp"
 #include "helperd/probe/payload_stream.hpp"

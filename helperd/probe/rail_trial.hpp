@@ -4,7 +4,7 @@
 #include <chrono>
 #include <string>
 
-#include "common/check/tcp_control.hpp"
+#include "common/probing/tcp_control.hpp"
 #include "helperd/probe/worker_libraries.hpp"
 
 namespace presto {

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <map>
 
-#include "common/base/descriptor.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 namespace {

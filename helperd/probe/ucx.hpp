@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/check/observations.hpp"
+#include "common/judgement/observations.hpp"
 #include "helperd/probe/worker_libraries.hpp"
 
 #define PRESTO_UCX_FUNCTIONS(EACH) \

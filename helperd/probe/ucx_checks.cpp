@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "common/base/files.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/judgement.hpp"
-#include "common/check/tcp_control.hpp"
+#include "common/judgement/judgement.hpp"
+#include "common/probing/tcp_control.hpp"
+#include "common/system/files.hpp"
 #include "helperd/probe/node_checks.hpp"
 #include "helperd/probe/ucx.hpp"
 

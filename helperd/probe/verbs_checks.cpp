@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <memory>
 
-#include "common/base/descriptor.hpp"
-#include "common/base/files.hpp"
-#include "common/check/rail_name.hpp"
+#include "common/model/rail_name.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
 #include "helperd/probe/library_output.hpp"
 #include "helperd/probe/node_checks.hpp"
 

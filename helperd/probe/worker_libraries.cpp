@@ -11,10 +11,10 @@
 #include <array>
 #include <cstdlib>
 
-#include "common/base/files.hpp"
-#include "common/base/program_path.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/line_channel.hpp"
+#include "common/system/files.hpp"
+#include "common/system/line_channel.hpp"
+#include "common/system/program_path.hpp"
 #include "helperd/probe/run_path.hpp"
 
 namespace presto {

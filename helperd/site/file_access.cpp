@@ -39,13 +39,11 @@ std::string commands_to_open(const std::string& file, mode_t needed) {
 Findings site_file_access(const std::string& file, bool may_be_draft) {
   const std::string commands = commands_to_open(file, S_IROTH);
   if (commands.empty()) return {};
-  Finding finding = error_finding("config-unreadable",
-                                  text("ordinary users cannot read {}, and presto-helperd runs as one", file),
-                                  text("Run {}. The file holds no secrets.", commands));
   struct stat status {};
-  if (may_be_draft && ::stat(file.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0)
-    finding.severity = Severity::warning;
-  return {finding};
+  const bool is_draft = may_be_draft && ::stat(file.c_str(), &status) == 0 && (status.st_mode & S_IROTH) != 0;
+  return {make_finding(Code::config_unreadable, error_unless(is_draft),
+                       text("ordinary users cannot read {}, and presto-helperd runs as one", file),
+                       text("Run {}. The file holds no secrets.", commands))};
 }
 
 }  // namespace presto

@@ -109,7 +109,7 @@ std::vector<SiteEntry> read_site_entries(std::string_view content, const std::st
 }
 
 void refuse_config(const std::string& place, const std::string& fault, std::string fix) {
-  throw Refusal(error_finding("config-invalid", place + ": " + fault, std::move(fix)));
+  throw Refusal(make_finding(Code::config_invalid, place + ": " + fault, std::move(fix)));
 }
 
 }  // namespace presto

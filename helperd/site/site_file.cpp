@@ -6,13 +6,13 @@
 #include <cctype>
 #include <cerrno>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
+#include "common/base/product.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
 #include "common/model/ports.hpp"
 #include "common/presto/config_keys.hpp"
+#include "common/system/files.hpp"
 #include "common/worker/ucx_profile.hpp"
 #include "helperd/site/nearest_name.hpp"
 #include "helperd/site/site_entries.hpp"
@@ -245,8 +245,8 @@ Site load_site(const std::string& path) {
   if (is_broken_link) cause = "it is a link to a file that does not exist";
   if (failure == EINVAL) cause = "it is not a regular file";
   if (failure == EFBIG) cause = text("it is longer than {} bytes", max_site_file_bytes);
-  throw Refusal(error_finding("config-unreadable", text("cannot read {}: {}", file, cause),
-                              "Put a TOML file there that every user can read; it holds no secrets."));
+  throw Refusal(make_finding(Code::config_unreadable, text("cannot read {}: {}", file, cause),
+                             "Put a TOML file there that every user can read; it holds no secrets."));
 }
 
 }  // namespace presto

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/product.hpp"
 #include "common/model/site.hpp"
 
 namespace presto {

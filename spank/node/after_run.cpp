@@ -15,8 +15,10 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/protocol/local_socket.hpp"
+#include "common/run_folder/run_folder.hpp"
 #include "common/step/rail_usage.hpp"
-#include "common/step/run_folder.hpp"
+#include "common/system/counter_files.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "spank/node/spank_items.hpp"
 
 namespace presto {
@@ -44,6 +46,11 @@ bool is_first_to_warn(const Step& step, const Descriptor& folder, const Findings
          errno != EEXIST;
 }
 
+RailUsage usage_since(RailUsage start) {
+  for (auto& [rail, counters] : start.rails) counters = read_rail_counters(rail) - counters;
+  return start;
+}
+
 void report_rail_usage(const Step& step) {
   std::string note;
   Descriptor folder;
@@ -55,9 +62,9 @@ void report_rail_usage(const Step& step) {
   file.update(Json(moved));
   const std::string name = text("counters-{}.json", moved.node);
   if (folder && !write_whole_file(folder.get(), name, dump_json(file, 2) + '\n', IfPresent::replace)) {
-    print_findings({warning_finding(
-        "counters-not-saved", text("cannot write {} to the run folder: {}", name, describe_errno(errno)),
-        "Keep the run folder in place and writable until the step has ended.")});
+    print_findings({make_finding(Code::counters_not_saved,
+                                 text("cannot write {} to the run folder: {}", name, describe_errno(errno)),
+                                 "Keep the run folder in place and writable until the step has ended.")});
   }
   const Findings warning =
       step.node_count > 1 && !step.mailboxes.any_failed() ? find_idle_rails(moved) : Findings{};

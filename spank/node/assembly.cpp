@@ -80,8 +80,8 @@ Findings Assembly::call_the_roll() {
   pmi.set_patience(roll_call_grace);
   const bool srun_answers = pmi.publish(presence_name(index_));
   if (srun_answers) std::this_thread::sleep_for(roll_call_grace);
-  Finding finding = error_finding(
-      "node-silent", text("no word from the plugin within {} s", leader_.step.request.timeout.count()),
+  Finding finding = make_finding(
+      Code::node_silent, text("no word from the plugin within {} s", leader_.step.request.timeout.count()),
       "The node is down or hung, or does not load the plugin: run presto-slots doctor there. If it is only "
       "slow, as when it imports a container image, raise --presto-timeout.");
   const std::vector<std::string> names = node_names();

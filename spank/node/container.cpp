@@ -46,15 +46,14 @@ RootIdentity identify_root() {
 Findings check_container(const RootIdentity& host_root, const std::string& run_folder) {
   if (identify_root() == host_root) {
     if (!container_is_asked_for) return {};
-    return {
-        warning_finding("container-not-entered",
-                        "the plugin acts before the container is entered, so it checks the host's UCX, and "
-                        "the image's variables beat its own",
-                        "Ask the admin to list spank_presto.so after pyxis in plugstack.conf.")};
+    return {make_finding(Code::container_not_entered,
+                         "the plugin acts before the container is entered, so it checks the host's UCX, and "
+                         "the image's variables beat its own",
+                         "Ask the admin to list spank_presto.so after pyxis in plugstack.conf.")};
   }
   if (run_folder.empty() || !lies_on_root_mount(run_folder)) return {};
-  return {warning_finding(
-      "run-folder-in-container",
+  return {make_finding(
+      Code::run_folder_in_container,
       text("the run folder {} is in the container's own root, unseen from outside", run_folder),
       "Give --presto-dir a full path, and mount it into the container, with pyxis by --container-mounts.")};
 }

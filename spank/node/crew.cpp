@@ -3,6 +3,7 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/step/verdict.hpp"
+#include "common/system/messages_to_user.hpp"
 
 namespace presto {
 namespace {
@@ -18,8 +19,8 @@ constexpr int leader_patience_factor = 4;
 constexpr std::chrono::seconds undo_patience{3};
 
 Finding silent_task_finding(const Deadline& deadline) {
-  return error_finding(
-      "task-silent", text("a task did not get ready within {} s", deadline.allowed_seconds()),
+  return make_finding(
+      Code::task_silent, text("a task did not get ready within {} s", deadline.allowed_seconds()),
       "Look for a hung file system under --presto-dir or --presto-etc, or a slow plugin before "
       "this one. To wait longer, raise --presto-timeout.");
 }

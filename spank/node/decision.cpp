@@ -1,9 +1,10 @@
 #include "spank/node/decision.hpp"
 
-#include "common/check/judgement.hpp"
+#include "common/judgement/judgement.hpp"
 #include "common/placement/plan_table.hpp"
-#include "common/step/run_folder.hpp"
+#include "common/run_folder/run_folder.hpp"
 #include "common/step/verdict.hpp"
+#include "common/system/messages_to_user.hpp"
 
 namespace presto {
 
@@ -44,7 +45,7 @@ void Decision::publish() {
   } catch (const Refusal& refusal) {
     if (!refuses()) findings_.insert(findings_.begin(), refusal.finding());
   }
-  if (request.verbose && !record.workers.empty()) print_placement(record.workers);
+  if (request.verbose && !record.workers.empty()) print_message(render_placement(record.workers));
   print_findings(abridge_findings(findings_));
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/format.hpp"
 #include "common/step/verdict.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "spank/node/after_run.hpp"
 #include "spank/node/assembly.hpp"
 #include "spank/node/decision.hpp"
@@ -23,17 +24,17 @@ constexpr std::chrono::milliseconds time_to_withdraw{150};
 // What a step of several nodes loses under another --mpi. Every node finds the same.
 Findings findings_without_exchange(const Request& request) {
   const auto refuse = [](const char* option) {
-    return Findings{error_finding(
-        "exchange-needed", text("{} needs the nodes to talk over PMI2, and --mpi names another type", option),
-        text("Leave out --mpi, which Presto does not use, or {}.", option))};
+    return Findings{
+        make_finding(Code::exchange_needed,
+                     text("{} needs the nodes to talk over PMI2, and --mpi names another type", option),
+                     text("Leave out --mpi, which Presto does not use, or {}.", option))};
   };
   if (request.verify == Verify::fabric) return refuse("--presto-verify=fabric");
   if (!request.run_folder.empty()) return refuse("--presto-dir");
-  return {
-      warning_finding("exchange-off",
-                      "--mpi names a type other than pmi2, so each node checks only itself: shapes are not "
-                      "compared, the fabric is not proven, and some nodes may start while another refuses",
-                      "Leave out --mpi, which Presto does not use.")};
+  return {make_finding(Code::exchange_off,
+                       "--mpi names a type other than pmi2, so each node checks only itself: shapes are not "
+                       "compared, the fabric is not proven, and some nodes may start while another refuses",
+                       "Leave out --mpi, which Presto does not use.")};
 }
 
 Findings prove_fabric(const Step& step, Assembly& assembly, ProbeSession& probe) {
@@ -59,7 +60,7 @@ bool agree_to_start(const Step& step, Assembly& assembly, CheckedNode& node) {
   if (assembly.decides()) decision.emplace(step, reports, assembly.node_names());
   const bool may_start = decision && !decision->refuses();
   if (may_start && step.node_count == 1 && wants_proof(step.request, node.report.fabric)) {
-    decision->add({note_finding("wire-untested", "the step has one node, so the wire was not tested")});
+    decision->add({make_finding(Code::wire_untested, "the step has one node, so the wire was not tested")});
   }
   const std::string verdict = assembly.announce(may_start && offers_proof ? verdict_prove : conclude());
   if (verdict != verdict_prove) return verdict == verdict_start;

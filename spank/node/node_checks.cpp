@@ -1,35 +1,29 @@
 #include "spank/node/node_checks.hpp"
 
 #include "common/base/format.hpp"
-#include "common/placement/planner.hpp"
+#include "common/preparation/prepare.hpp"
 #include "common/worker/worker_environment.hpp"
 
 namespace presto {
 namespace {
 
-// What an image set for one of our variables is replaced, so only the user's own value is judged.
-Findings check_environment(const Task& leader, const Plan& placed) {
-  const Step& step = leader.step;
-  Environment judged = leader.environment;
-  for (const auto& [name, ours] : slot_environment(placed.fabric, placed.slots[0], step.helper.site, {})) {
-    judged[name] = value_of(step.submitted, name);
-  }
-  return check_user_environment(placed.fabric, placed.slots[0], step.helper.site, judged);
+// What an image set for a UCX variable that we set is replaced, so only the user's own value is judged.
+Environment users_environment(const Task& leader) {
+  Environment user = leader.environment;
+  for (const char* name : {"UCX_TLS", "UCX_NET_DEVICES", "UCX_SOCKADDR_TLS_PRIORITY"})
+    user[name] = value_of(leader.step.submitted, name);
+  return user;
 }
 
 Plan plan_node(const Task& leader, const std::vector<TaskView>& views) {
   const Step& step = leader.step;
-  const Inventory& inventory = step.helper.inventory;
-  const Grant grant = derive_grant(inventory, step.resources, views, leader.environment);
-  Plan placed = plan(step.request, inventory, grant, step.helper.site);
-  placed.findings += check_grant_size(inventory, grant, step.request.workers, leader.environment);
+  Grant grant = derive_grant(step.helper.inventory, step.resources, views, leader.environment);
+  grant.http_ports = step.helper.http_ports;
+  Plan placed =
+      prepare(step.request, step.helper.inventory, grant, step.helper.site, users_environment(leader));
   for (Slot& slot : placed.slots) {
-    const auto index = static_cast<std::size_t>(slot.index);
-    slot.http_port = step.helper.http_ports.at(index);
-    if (step.request.bind == Bind::off) slot.cpus = views.at(index).bound_cpus;  // Slurm's binding stays
-    if (!step.request.verbose) slot.why.clear();                                 // keeps the report small
+    if (!step.request.verbose) slot.why.clear();  // keeps the report small
   }
-  if (!placed.slots.empty()) placed.findings += check_environment(leader, placed);
   return placed;
 }
 

@@ -36,11 +36,11 @@ Step describe_step(spank_t spank) {
 
 Request request_for_tasks(const Request& request, int tasks) {
   if (request.workers == 0 || request.workers == tasks) return with_workers(request, tasks);
-  throw Refusal(error_finding("task-count",
-                              text("Slurm starts {} here, where --presto-workers asks for {}",
-                                   counted(static_cast<std::size_t>(tasks), "task"), request.workers),
-                              "Leave out the options that set or spread tasks, such as --ntasks, "
-                              "--ntasks-per-gpu and --distribution."));
+  throw Refusal(make_finding(Code::task_count,
+                             text("Slurm starts {} here, where --presto-workers asks for {}",
+                                  counted(static_cast<std::size_t>(tasks), "task"), request.workers),
+                             "Leave out the options that set or spread tasks, such as --ntasks, "
+                             "--ntasks-per-gpu and --distribution."));
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "common/check/probe_session.hpp"
 #include "common/model/request.hpp"
 #include "common/placement/grant.hpp"
+#include "common/probing/probe_session.hpp"
 #include "common/protocol/helper_client.hpp"
 #include "common/step/rail_usage.hpp"
 #include "spank/node/container.hpp"

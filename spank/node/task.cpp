@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
-#include "common/worker/limits.hpp"
+#include "common/setup/task_view.hpp"
+#include "common/system/limits.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "common/worker/worker_environment.hpp"
 #include "spank/node/crew.hpp"
 #include "spank/node/leader.hpp"

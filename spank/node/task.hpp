@@ -1,7 +1,7 @@
 // A task between Slurm's fork and its exec, as the user. Task 0 of each node leads it; the others follow.
 #pragma once
 
-#include "common/worker/worker_setup.hpp"
+#include "common/setup/worker_setup.hpp"
 #include "spank/node/pmi_client.hpp"
 #include "spank/node/step.hpp"
 

@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/files.hpp"
 
 namespace presto {
 namespace {
@@ -18,9 +18,10 @@ constexpr const char* relaunch_mark = "SLURM_PRESTO_RELAUNCHED";
 constexpr std::size_t max_exec_bytes = std::size_t{64} << 20U;
 
 [[noreturn]] void refuse_relaunch(std::string_view what) {
-  throw Refusal(error_finding(
-      "relaunch-failed", text("cannot restart srun with the task count: {}: {}", what, describe_errno(errno)),
-      "Run srun where /proc is mounted."));
+  throw Refusal(
+      make_finding(Code::relaunch_failed,
+                   text("cannot restart srun with the task count: {}: {}", what, describe_errno(errno)),
+                   "Run srun where /proc is mounted."));
 }
 
 // These files hold what the process was started with, whatever srun has changed since.

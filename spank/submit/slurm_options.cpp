@@ -9,9 +9,9 @@ namespace presto {
 namespace {
 
 [[noreturn]] void refuse_this_slurm(std::string message) {
-  throw Refusal(error_finding("slurm-unsupported", std::move(message),
-                              "Ask the admin for a spank-presto that supports this Slurm. Until then, start "
-                              "workers with srun presto-slots exec."));
+  throw Refusal(make_finding(Code::slurm_unsupported, std::move(message),
+                             "Ask the admin for a spank-presto that supports this Slurm. Until then, start "
+                             "workers with srun presto-slots exec."));
 }
 
 template <typename Pointer>

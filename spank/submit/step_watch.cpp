@@ -10,9 +10,10 @@
 #include <thread>
 
 #include "common/base/deadline.hpp"
-#include "common/base/descriptor.hpp"
 #include "common/base/format.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "spank/step_signs.hpp"
 
 namespace presto {
@@ -66,7 +67,7 @@ void end_step() {
 
 Finding absence_finding(Severity severity, std::string message) {
   return {
-      .code = "plugin-absent",
+      .code = Code::plugin_absent,
       .severity = severity,
       .message = std::move(message),
       .fix =

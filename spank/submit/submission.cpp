@@ -7,6 +7,7 @@
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
 #include "spank/submit/relaunch.hpp"
 #include "spank/submit/step_watch.hpp"
@@ -56,10 +57,10 @@ bool asks_for_container() {
 }
 
 [[noreturn]] void refuse_heterogeneous() {
-  throw Refusal(error_finding("step-heterogeneous",
-                              "the Presto options cannot place a heterogeneous job or step",
-                              "Give them to an srun of the workers alone; in a heterogeneous job, to one "
-                              "with a single --het-group."));
+  throw Refusal(make_finding(Code::step_heterogeneous,
+                             "the Presto options cannot place a heterogeneous job or step",
+                             "Give them to an srun of the workers alone; in a heterogeneous job, to one "
+                             "with a single --het-group."));
 }
 
 std::vector<std::string> implied_srun_options(const SlurmOptions& slurm, int workers) {
@@ -105,8 +106,8 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
   }
   widen_step_to_job(slurm, request, job_id);
   if (slurm.is_set("test-only")) return;
-  launch->if_not_granted = note_finding(
-      "step-not-granted",
+  launch->if_not_granted = make_finding(
+      Code::step_not_granted,
       text("no step began; --presto-workers={} asked Slurm for {}", workers, trim(join(added, " "))),
       "If Slurm refused that, ask for fewer workers, or choose their resources with -c, --mem or --gres.");
 }

@@ -9,8 +9,8 @@ namespace presto {
 namespace {
 
 [[noreturn]] void refuse_task_count(const std::string& typed, int workers) {
-  throw Refusal(error_finding(
-      "task-count",
+  throw Refusal(make_finding(
+      Code::task_count,
       text("{} contradicts --presto-workers={}, which starts that many tasks on each node", typed, workers),
       "Leave the task count out. For a step that is not the workers, such as the coordinator, add "
       "--presto-workers=off."));

@@ -32,13 +32,13 @@ bool may_add_gpus(const SlurmOptions& slurm, const Request& request) {
 int gpus_for_workers(const SlurmOptions& slurm, const Request& request) {
   const std::optional<CandidateNodes> nodes = ask_for_candidate_nodes(slurm);
   if (!nodes) {
-    throw Refusal(error_finding(
-        "slurm-unreachable", text("cannot learn the nodes' GPUs from slurmctld: {}", slurm_strerror(errno)),
-        "Try again, or name them yourself, as in --exclusive --gres=gpu:8."));
+    throw Refusal(make_finding(Code::slurm_unreachable,
+                               text("cannot learn the nodes' GPUs from slurmctld: {}", slurm_strerror(errno)),
+                               "Try again, or name them yourself, as in --exclusive --gres=gpu:8."));
   }
   if (nodes->gpus_of_each == 0 || nodes->gpus_of_each >= request.workers) return nodes->gpus_of_each;
-  throw Refusal(error_finding(
-      "gpus-too-few",
+  throw Refusal(make_finding(
+      Code::gpus_too_few,
       text("{} workers need a GPU each, and the nodes have {}", request.workers, nodes->gpus_of_each),
       "Start no more workers than GPUs, or CPU workers with --presto-gpus=off."));
 }
@@ -54,8 +54,8 @@ void check_workers_fit(const SlurmOptions& slurm, const Request& request) {
   if (request.workers <= workers_that_always_fit || slurm.is_set("overcommit")) return;
   const int most_cpus = ask_for_candidate_nodes(slurm).value_or(CandidateNodes{}).most_cpus;
   if (most_cpus == 0 || request.workers <= most_cpus) return;
-  throw Refusal(error_finding(
-      "workers-too-many",
+  throw Refusal(make_finding(
+      Code::workers_too_many,
       text("--presto-workers={} needs a CPU for each, and the largest node has {}", request.workers,
            most_cpus),
       "Start fewer workers, or choose a partition with larger nodes. With --overcommit they share CPUs."));

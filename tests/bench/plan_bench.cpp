@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "common/placement/planner.hpp"
+#include "common/system/messages_to_user.hpp"
 #include "helperd/inventory/discovery.hpp"
 #include "tests/fixtures/made_up_machine.hpp"
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "common/base/descriptor.hpp"
 #include "common/step/verdict.hpp"
+#include "common/system/descriptor.hpp"
 #include "tests/fixtures/made_up_reports.hpp"
 
 namespace presto {
@@ -15,7 +15,7 @@ namespace {
 std::vector<std::string> records_of_step(int nodes) {
   std::vector<std::string> records;
   for (NodeReport& report : test::made_up_reports(nodes)) {
-    report.findings += warning_finding("rail-far", "its rail is on another socket", "Name a nearer one.");
+    report.findings += make_finding(Code::rail_far, "its rail is on another socket", "Name a nearer one.");
     if (records.size() % 100 == 17) report.shape.rails = 1;
     records.push_back(encode_report(report));
   }

@@ -3,12 +3,18 @@
 
 setup() { cd "$BATS_TEST_DIRNAME/../.." || return; }
 
-@test "docs/findings.md lists exactly the codes that the product can give" {
-  local source documented
-  source=$(grep -rhPzo '(_finding\(|\.code = )\s*"\K[a-z0-9]+(-[a-z0-9]+)+(?=")' common helperd spank | tr '\0' '\n' | sort -u)
-  documented=$(grep -oP '^\| `\K[a-z0-9-]+' docs/findings.md | sort)
-  [ "$(wc -l <<< "$source")" -gt 100 ]
-  diff <(echo "$source") <(echo "$documented")
+@test "docs/findings.md is what the table of findings makes" {
+  diff <("$PRESTO_STAGE/tests/findings-page") docs/findings.md
+}
+
+@test "every code of the table is given by the product and asked for by a test" {
+  local code unused=() untested=()
+  while read -r code; do
+    grep -rqw "Code::${code//-/_}" common helperd spank || unused+=("$code")
+    grep -rqE "(^|[^a-z-])$code([^a-z-]|$)|Code::${code//-/_}\b" tests || untested+=("$code")
+  done < <("$PRESTO_STAGE/tests/findings-page" | grep -oP '^\| `\K[a-z0-9-]+')
+  printf 'never given: %s\nin no test: %s\n' "${unused[*]}" "${untested[*]}"
+  [ "${#unused[@]} ${#untested[@]}" = "0 0" ]
 }
 
 @test "the reference and the man page list every option" {

@@ -13,10 +13,10 @@
 #include <filesystem>
 #include <system_error>
 
-#include "common/base/descriptor.hpp"
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {

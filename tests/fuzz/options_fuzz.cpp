@@ -52,7 +52,7 @@ bool fuzz_plugstack_line(const std::vector<std::string>& arguments) {
   try {
     parse_request(settings.defaults);
   } catch (const Refusal& refusal) {
-    INVARIANT(refusal.finding().code == "option-conflict");
+    INVARIANT(refusal.finding().code == Code::option_conflict);
   }
   return true;
 }

@@ -52,7 +52,7 @@ bool fuzz_report(std::string_view input) {
 
 // Words from a device or a library are any bytes at all.
 void fuzz_words(std::string_view input) {
-  const std::string record = encode_findings({{.code = "any", .message = std::string(input)}});
+  const std::string record = encode_findings({{.message = std::string(input)}});
   check_fit_for_pmi(record);
   INVARIANT(has_error(decode_findings(record)));
 }

@@ -15,6 +15,7 @@
 #include "common/base/strings.hpp"
 #include "common/protocol/helper_client.hpp"
 #include "common/protocol/local_socket.hpp"
+#include "common/system/messages_to_user.hpp"
 
 namespace presto {
 namespace {
@@ -132,7 +133,7 @@ void churn(const ClientCall& call) {
       try {
         lease_for_a_moment(call, ledger, random);
       } catch (...) {
-        if (finding_of_current_exception().code != "daemon-down") fail_with_current_exception();
+        if (finding_of_current_exception().code != Code::daemon_down) fail_with_current_exception();
         std::this_thread::sleep_for(5ms);
       }
     }

@@ -1,8 +1,8 @@
-#include "common/check/judgement.hpp"
+#include "common/judgement/judgement.hpp"
 
 #include <cerrno>
 
-#include "common/check/probe_messages.hpp"
+#include "common/probing/probe_messages.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace presto::test {

@@ -11,7 +11,7 @@ std::string refusal_of_options(const OptionValues& values) {
   try {
     parse_request(values);
   } catch (const Refusal& refusal) {
-    return refusal.finding().code;
+    return code_name(refusal.finding());
   }
   return "accepted";
 }

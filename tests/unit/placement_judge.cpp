@@ -68,7 +68,7 @@ class PlacementJudge {
 
   bool warns(const char* code, const Slot& slot) const {
     return std::any_of(plan_.findings.begin(), plan_.findings.end(), [&](const Finding& finding) {
-      return finding.code == code && (finding.slots.empty() || finding.slots.contains(slot.index));
+      return code_name(finding) == code && (finding.slots.empty() || finding.slots.contains(slot.index));
     });
   }
 

@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <random>
 
-#include "common/base/files.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/balanced_matching.hpp"
+#include "common/system/files.hpp"
 #include "helperd/inventory/discovery.hpp"
 #include "tests/fixtures/made_up_machine.hpp"
 #include "tests/unit/catch.hpp"

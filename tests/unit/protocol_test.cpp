@@ -11,6 +11,8 @@
 namespace presto::test {
 namespace {
 
+constexpr Code accepted = Code::of_later_release;  // stands for no refusal
+
 template <typename Parse>
 Finding protocol_refusal(Parse parse) {
   try {
@@ -18,7 +20,7 @@ Finding protocol_refusal(Parse parse) {
   } catch (const Refusal& refusal) {
     return refusal.finding();
   }
-  return {.code = "accepted"};
+  return {.code = accepted};
 }
 
 Finding query_refusal(const std::string& bytes) {
@@ -51,7 +53,7 @@ TEST_CASE("a query arrives as it was sent, on one line") {
 }
 
 TEST_CASE("a field that a later release adds is passed over") {
-  CHECK(query_refusal(launch_query_with(R"("slots":1,"colour":[1])")).code == "accepted");
+  CHECK(query_refusal(launch_query_with(R"("slots":1,"colour":[1])")).code == accepted);
 }
 
 TEST_CASE("a number is never wrapped or rounded to fit") {
@@ -59,7 +61,7 @@ TEST_CASE("a number is never wrapped or rounded to fit") {
                                       R"("slots":4294967297)", R"("slots":1e400)", R"("base_port":10000)",
                                       R"("slots":1,"base_port":80)", R"("slots":1,"base_port":65536)");
   CAPTURE(fields);
-  CHECK(query_refusal(launch_query_with(fields)).code == "request-invalid");
+  CHECK(query_refusal(launch_query_with(fields)).code == Code::request_invalid);
 }
 
 TEST_CASE("what is not a query is refused in a few words") {
@@ -67,44 +69,45 @@ TEST_CASE("what is not a query is refused in a few words") {
       GENERATE(as<std::string>{}, "", "null", "[]", "{}", R"({"protocol":1})", R"({"protocol":1,"status":3})",
                R"({"protocol":1,"status":{}} x)", '"' + std::string(900, '\xff'));
   const Finding finding = query_refusal(bytes);
-  CHECK(finding.code == "request-invalid");
+  CHECK(finding.code == Code::request_invalid);
   CHECK(finding.message.size() < 300);
 }
 
 TEST_CASE("a query may be 1,024 bytes long and 16 levels deep") {
   std::string padded = R"({"protocol":1,"status":{}})";
   padded.resize(1024, ' ');
-  CHECK(query_refusal(padded).code == "accepted");
+  CHECK(query_refusal(padded).code == accepted);
   CHECK(mentions(query_refusal(padded + ' ').message, "longer than 1024 bytes"));
   const auto nested = [](std::size_t depth) {
     return R"({"protocol":1,"status":{},"x":)" + std::string(depth, '[') + std::string(depth, ']') + '}';
   };
-  CHECK(query_refusal(nested(16)).code == "accepted");
+  CHECK(query_refusal(nested(16)).code == accepted);
   CHECK(mentions(query_refusal(nested(17)).message, "nested too deeply"));
 }
 
 TEST_CASE("both ends word another protocol version alike") {
   const Finding finding = query_refusal(R"({"protocol":2,"status":{}})");
-  CHECK(finding.code == "daemon-version");
+  CHECK(finding.code == Code::daemon_version);
   CHECK(finding == launch_refusal(R"({"protocol":2,"launch":{}})", {.slots = 1}));
 }
 
 TEST_CASE("the daemon's refusal reaches the caller, always as an error") {
-  const Finding arrived = launch_refusal(encode_refusal(note_finding("port-busy", "it is", "Wait.")), {});
-  CHECK(arrived == error_finding("port-busy", "it is", "Wait."));
+  const Finding arrived =
+      launch_refusal(encode_refusal(make_finding(Code::port_busy, Severity::note, "it is", "Wait.")), {});
+  CHECK(arrived == make_finding(Code::port_busy, "it is", "Wait."));
 }
 
 TEST_CASE("an answer must lease the ports that were asked for") {
   const auto code = [](std::vector<int> ports, std::optional<int> base = {}) {
     return launch_refusal(answer_leasing(std::move(ports)), {.slots = 2, .base_port = base}).code;
   };
-  CHECK(code({10000, 65532}) == "accepted");
-  CHECK(code({20000, 20010}, 20000) == "accepted");
-  CHECK(code({10000}) == "daemon-answer-invalid");
-  CHECK(code({10000, 10003}) == "daemon-answer-invalid");
-  CHECK(code({22, 10000}) == "daemon-answer-invalid");
-  CHECK(code({10000, 65533}) == "daemon-answer-invalid");
-  CHECK(code({20000, 20020}, 20000) == "daemon-answer-invalid");
+  CHECK(code({10000, 65532}) == accepted);
+  CHECK(code({20000, 20010}, 20000) == accepted);
+  CHECK(code({10000}) == Code::daemon_answer_invalid);
+  CHECK(code({10000, 10003}) == Code::daemon_answer_invalid);
+  CHECK(code({22, 10000}) == Code::daemon_answer_invalid);
+  CHECK(code({10000, 65533}) == Code::daemon_answer_invalid);
+  CHECK(code({20000, 20020}, 20000) == Code::daemon_answer_invalid);
 }
 
 TEST_CASE("a float that no integer can hold is refused, not cast") {
@@ -114,17 +117,17 @@ TEST_CASE("a float that no integer can hold is refused, not cast") {
                {.slots = 1})
         .code;
   };
-  CHECK(code(R"({"first_port":10000})") == "accepted");
-  CHECK(code(R"({"first_port":1e24})") == "daemon-answer-invalid");
-  CHECK(code(R"({"first_port":-1e24})") == "daemon-answer-invalid");
+  CHECK(code(R"({"first_port":10000})") == accepted);
+  CHECK(code(R"({"first_port":1e24})") == Code::daemon_answer_invalid);
+  CHECK(code(R"({"first_port":-1e24})") == Code::daemon_answer_invalid);
 }
 
 TEST_CASE("the daemon cannot put LD_PRELOAD into a job's environment") {
   LaunchAnswer answer{.http_ports = {10000}};
   answer.site.ucx_profiles["all"]["UCX_LOG_LEVEL"] = "info";
-  CHECK(launch_refusal(encode_answer(answer), {.slots = 1}).code == "accepted");
+  CHECK(launch_refusal(encode_answer(answer), {.slots = 1}).code == accepted);
   answer.site.ucx_profiles["all"]["LD_PRELOAD"] = "other.so";
-  CHECK(launch_refusal(encode_answer(answer), {.slots = 1}).code == "daemon-answer-invalid");
+  CHECK(launch_refusal(encode_answer(answer), {.slots = 1}).code == Code::daemon_answer_invalid);
 }
 
 TEST_CASE("a short answer cannot unfold into a huge inventory") {

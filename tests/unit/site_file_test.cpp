@@ -2,8 +2,8 @@
 
 #include <regex>
 
-#include "common/base/files.hpp"
 #include "common/base/json.hpp"
+#include "common/system/files.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace presto::test {
@@ -145,7 +145,7 @@ TEST_CASE("a fault in helperd.toml is named with its line and a fix") {
   }));
   const Finding finding = site_fault(fault.content);
   CAPTURE(fault.content, finding.message, finding.fix);
-  CHECK(finding.code == "config-invalid");
+  CHECK(finding.code == Code::config_invalid);
   CHECK(finding.message.starts_with("helperd.toml"));
   CHECK(mentions(finding.message, fault.message));
   CHECK(mentions(finding.fix, fault.fix));
@@ -158,13 +158,13 @@ TEST_CASE("of several faults in helperd.toml, the first in the file is named") {
 TEST_CASE("keys and lists nested without end are refused") {
   std::string key = "a";
   while (key.size() < max_site_file_bytes / 2) key += ".a";
-  CHECK(site_fault(key + " = 1").code == "config-invalid");
-  CHECK(site_fault("a = " + std::string(max_site_file_bytes / 2, '[')).code == "config-invalid");
+  CHECK(site_fault(key + " = 1").code == Code::config_invalid);
+  CHECK(site_fault("a = " + std::string(max_site_file_bytes / 2, '[')).code == Code::config_invalid);
 }
 
 TEST_CASE("a helperd.toml that was named must be there, and be a file") {
   const Finding absent = site_refusal([] { load_site(PRESTO_SOURCE_DIR "/etc/absent.toml"); });
-  CHECK(absent.code == "config-unreadable");
+  CHECK(absent.code == Code::config_unreadable);
   CHECK(mentions(absent.message, "absent.toml: No such file"));
   CHECK(mentions(site_refusal([] { load_site("/"); }).message, "Is a directory"));
   CHECK(mentions(site_refusal([] { load_site("/dev/zero"); }).message, "not a regular file"));

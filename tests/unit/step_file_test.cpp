@@ -4,8 +4,9 @@
 
 #include <csignal>
 
-#include "common/base/files.hpp"
+#include "common/run_folder/run_folder.hpp"
 #include "common/step/rail_usage.hpp"
+#include "common/system/files.hpp"
 #include "tests/fixtures/made_up_reports.hpp"
 #include "tests/unit/catch.hpp"
 

@@ -28,7 +28,7 @@ TEST_CASE("one fault on a thousand nodes is one message") {
   std::vector<NodeReport> reports = made_up_reports(1000);
   for (NodeReport& report : reports) {
     for (const int slot : {0, 1})
-      report.findings += error_finding("port-busy", "busy", "Wait.").for_slot(slot);
+      report.findings += make_finding(Code::port_busy, "busy", "Wait.").for_slot(slot);
   }
   CHECK(render_findings(judge_step({}, reports)) ==
         "presto: error: gpu[1-1000]: slots 0-1: busy [port-busy]\npresto:   fix: Wait.\n");
@@ -66,7 +66,7 @@ TEST_CASE("memory may differ by 5 percent") {
 
 TEST_CASE("a node that could not be planned is not also called odd") {
   std::vector<NodeReport> reports = made_up_reports(3);
-  reports[0] = {.node = {.name = "gpu1"}, .findings = {error_finding("daemon-down", "down", "Start it.")}};
+  reports[0] = {.node = {.name = "gpu1"}, .findings = {make_finding(Code::daemon_down, "down", "Start it.")}};
   CHECK(codes(judge_step({}, reports)) == Strings{"daemon-down"});
 }
 
@@ -104,18 +104,18 @@ TEST_CASE("differing UCX versions only warn, and differing fabrics refuse") {
 
 TEST_CASE("a flood of findings is cut to a screenful, errors first") {
   Findings many;
-  for (int i = 0; i < 100; ++i) many += warning_finding("rail-far", std::to_string(i), "");
-  many += error_finding("port-busy", "busy", "");
+  for (int i = 0; i < 100; ++i) many += make_finding(Code::rail_far, std::to_string(i), "");
+  many += make_finding(Code::port_busy, "busy", "");
   const Findings shown = abridge_findings(merge_findings(many));
   REQUIRE(shown.size() == max_findings_shown);
-  CHECK(shown.front().code == "port-busy");
+  CHECK(shown.front().code == Code::port_busy);
   CHECK(shown.back().message == "and 90 more findings");
 }
 
 TEST_CASE("a report crosses the exchange whole, in 2 KiB and without a semicolon") {
   NodeReport report = made_up_report(7);
   CHECK(encode_report(report).size() <= 2048);
-  report.findings += error_finding("rail-down", "a; b;", "C\\;").for_slot(3);
+  report.findings += make_finding(Code::rail_down, "a; b;", "C\\;").for_slot(3);
   const std::string record = encode_report(report);
   CHECK_FALSE(mentions(record, ";"));
   const NodeReport back = decode_report(record);
@@ -134,7 +134,7 @@ TEST_CASE("a record that is cut short or of another release is refused") {
 }
 
 TEST_CASE("words from another node cannot start a line of their own") {
-  CHECK(render_findings({note_finding("fabric-chosen", "a\nb\x1b[2J")}) ==
+  CHECK(render_findings({make_finding(Code::fabric_chosen, "a\nb\x1b[2J")}) ==
         "presto: note: a b [2J [fabric-chosen]\n");
 }
 

@@ -10,9 +10,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "common/base/files.hpp"
 #include "common/presto/properties.hpp"
 #include "common/presto/template_files.hpp"
+#include "common/system/files.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace presto::test {

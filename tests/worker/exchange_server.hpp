@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/check/probe_messages.hpp"
+#include "common/probing/probe_messages.hpp"
 
 namespace presto {
 

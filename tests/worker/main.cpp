@@ -15,8 +15,9 @@
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/tcp_control.hpp"
 #include "common/model/ports.hpp"
+#include "common/probing/tcp_control.hpp"
+#include "common/run_folder/run_folder.hpp"
 #include "common/step/step_file.hpp"
 #include "tests/worker/exchange_server.hpp"
 

@@ -6,13 +6,13 @@
 #include <sstream>
 #include <utility>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
-#include "common/base/installation.hpp"
 #include "common/base/json.hpp"
+#include "common/base/product.hpp"
 #include "common/base/strings.hpp"
-#include "common/check/judgement.hpp"
+#include "common/judgement/judgement.hpp"
 #include "common/protocol/helper_client.hpp"
+#include "common/system/files.hpp"
 #include "helperd/site/file_access.hpp"
 #include "helperd/site/site_file.hpp"
 
@@ -36,8 +36,8 @@ Checkup checkup_daemon_version(const std::optional<StatusAnswer>& status) {
     return {"daemon-version", "the daemon is of this version, " + status->version};
   return checkup_missed(
       "daemon-version",
-      error_finding(
-          "version-mismatch",
+      make_finding(
+          Code::version_mismatch,
           text("presto-helperd is version {}, and presto-slots is {}", status->version, product_version()),
           "Install one version, and run systemctl restart presto-helperd. Running workers are not "
           "affected."));
@@ -59,8 +59,8 @@ Checkup checkup_config(const std::string& named, const std::optional<StatusAnswe
   checkup.findings += site_file_access(path, path != in_use);
   if (status && path == in_use && Json(*site) != Json(status->site)) {
     checkup.findings +=
-        warning_finding("config-not-loaded", text("the daemon has not read the changes to {}", path),
-                        "Run systemctl reload presto-helperd, or send it SIGHUP.");
+        make_finding(Code::config_not_loaded, text("the daemon has not read the changes to {}", path),
+                     "Run systemctl reload presto-helperd, or send it SIGHUP.");
   }
   return checkup;
 }
@@ -81,22 +81,22 @@ Checkup checkup_ports(const std::optional<Site>& site, const std::string& srun_p
                                 ours.intersects(ephemeral) ? "reserved within" : "outside", ephemeral.str())};
   if (const IdSet exposed = (ours & ephemeral) - reserved; !exposed.empty()) {
     checkup.findings +=
-        warning_finding("ports-ephemeral",
-                        text("the workers' ports {} are in the ephemeral range {}, so any outgoing "
-                             "connection can take one before "
-                             "its worker listens",
-                             exposed.str(), ephemeral.str()),
-                        text("Move first_port and last_port in helperd.toml, or set the sysctl "
-                             "net.ipv4.ip_local_reserved_ports={}.",
-                             (reserved | exposed).str()));
+        make_finding(Code::ports_ephemeral,
+                     text("the workers' ports {} are in the ephemeral range {}, so any outgoing "
+                          "connection can take one before "
+                          "its worker listens",
+                          exposed.str(), ephemeral.str()),
+                     text("Move first_port and last_port in helperd.toml, or set the sysctl "
+                          "net.ipv4.ip_local_reserved_ports={}.",
+                          (reserved | exposed).str()));
   }
   if (const IdSet shared = ours & IdSet::parse(srun_port_range).value_or(IdSet()); !shared.empty()) {
     checkup.findings +=
-        warning_finding("ports-shared-with-srun",
-                        text("the workers' ports {} are in SrunPortRange, so an srun here can take one "
-                             "before its worker listens",
-                             shared.str()),
-                        "Move first_port and last_port in helperd.toml, or SrunPortRange in slurm.conf.");
+        make_finding(Code::ports_shared_with_srun,
+                     text("the workers' ports {} are in SrunPortRange, so an srun here can take one "
+                          "before its worker listens",
+                          shared.str()),
+                     "Move first_port and last_port in helperd.toml, or SrunPortRange in slurm.conf.");
   }
   return checkup;
 }
@@ -138,11 +138,11 @@ Checkup checkup_memlock() {
   const char* fix =
       "Give slurmd.service a drop-in with LimitMEMLOCK=infinity and restart it. Services ignore limits.conf.";
   if (std::cmp_less(*bytes, least_memlock_bytes) && !list_folder("/sys/class/infiniband").empty()) {
-    return checkup_missed("memlock", error_finding("memlock-low", seen + ", too little for RDMA", fix));
+    return checkup_missed("memlock", make_finding(Code::memlock_low, seen + ", too little for RDMA", fix));
   }
   return checkup_missed(
       "memlock",
-      warning_finding("memlock-limited", seen + ", which caps what a worker can register for RDMA", fix));
+      make_finding(Code::memlock_limited, seen + ", which caps what a worker can register for RDMA", fix));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
+#include "common/system/files.hpp"
 
 // The linker defines this as the running program's own ELF header.
 extern "C" const ElfW(Ehdr) __ehdr_start;

@@ -8,6 +8,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/installation.hpp"
 #include "helperd/cli/doctor/access.hpp"
 #include "helperd/cli/doctor/plugin_file.hpp"
 #include "helperd/cli/doctor/slurm_files.hpp"
@@ -46,27 +47,27 @@ Checkup checkup_listed(const std::vector<const PlugstackEntry*>& ours, const Plu
             : stack.path.c_str();
     return checkup_missed(
         "plugin-listed",
-        error_finding("plugin-not-listed",
-                      text("neither {} nor a file that it includes lists the plugin", stack.path),
-                      text("Add the line 'required {}' to {}.", installed_plugin_path(), where)));
+        make_finding(Code::plugin_not_listed,
+                     text("neither {} nor a file that it includes lists the plugin", stack.path),
+                     text("Add the line 'required {}' to {}.", installed_plugin_path(), where)));
   }
   if (ours.size() == 1) return {"plugin-listed", "the plugin is listed once, at " + ours[0]->place};
   std::vector<std::string> places;
   for (const PlugstackEntry* entry : ours) places.push_back(entry->place);
   return checkup_missed(
       "plugin-listed",
-      error_finding("plugin-listed-twice",
-                    text("the plugin is listed {} times, at {}", ours.size(), join(places, " and ")),
-                    "Keep one line, in a file that is included once: Slurm runs the plugin for each."));
+      make_finding(Code::plugin_listed_twice,
+                   text("the plugin is listed {} times, at {}", ours.size(), join(places, " and ")),
+                   "Keep one line, in a file that is included once: Slurm runs the plugin for each."));
 }
 
 Checkup checkup_required(const PlugstackEntry& ours) {
   if (ours.required) return {"plugin-required", "the plugin is required"};
   return checkup_missed(
       "plugin-required",
-      error_finding("plugin-optional",
-                    text("the plugin is optional at {}, so Slurm disregards its failures", ours.place),
-                    "Change 'optional' to 'required'."));
+      make_finding(Code::plugin_optional,
+                   text("the plugin is optional at {}, so Slurm disregards its failures", ours.place),
+                   "Change 'optional' to 'required'."));
 }
 
 Checkup checkup_order(const PlugstackEntry& ours, const Plugstack& stack) {
@@ -75,8 +76,8 @@ Checkup checkup_order(const PlugstackEntry& ours, const Plugstack& stack) {
   if (pyxis.back() < &ours) return {"plugin-order", "the plugin comes after pyxis"};
   return checkup_missed(
       "plugin-order",
-      error_finding(
-          "plugin-before-pyxis",
+      make_finding(
+          Code::plugin_before_pyxis,
           text("the plugin at {} comes before pyxis at {}, so it would check the host and not the "
                "container, and an image's variables would beat its own",
                ours.place, pyxis.back()->place),
@@ -91,9 +92,9 @@ void try_defaults(OptionValues defaults) {
     with_workers(request, static_cast<int>(
                               std::max({request.rails.size(), request.addresses.size(), std::size_t{1}})));
   } catch (const Refusal& refusal) {
-    throw Refusal(error_finding(
-        "plugstack-invalid", text("{}, by the site's defaults", refusal.finding().message),
-        "Take one of the two off the plugin's line: a step that overrides neither is refused."));
+    throw Refusal(
+        make_finding(Code::plugstack_invalid, text("{}, by the site's defaults", refusal.finding().message),
+                     "Take one of the two off the plugin's line: a step that overrides neither is refused."));
   }
 }
 
@@ -119,16 +120,16 @@ Checkup checkup_release(const PlugstackEntry& ours, const std::vector<std::strin
         errno == ENOEXEC ? "not a Slurm plugin for this machine" : describe_errno(errno);
     return checkup_missed(
         "plugin-release",
-        error_finding(
-            "plugin-unloadable", text("Slurm cannot load {} ({}){}", ours.path, reason, consequence),
+        make_finding(
+            Code::plugin_unloadable, text("Slurm cannot load {} ({}){}", ours.path, reason, consequence),
             text("Install the plugin there, or name {} at {}.", installed_plugin_path(), ours.place)));
   }
   const auto slurm = installed_slurm_release(folders);
   if (!slurm) {
     return checkup_missed(
         "plugin-release",
-        warning_finding(
-            "slurm-not-found",
+        make_finding(
+            Code::slurm_not_found,
             text("the plugin is built for Slurm {}, but Slurm's own plugins were not found to compare",
                  plugin->release.str()),
             "Put the cluster's srun first on PATH, or mend PluginDir in slurm.conf."));
@@ -137,28 +138,29 @@ Checkup checkup_release(const PlugstackEntry& ours, const std::vector<std::strin
     return {"plugin-release", "the plugin is built for this Slurm, " + slurm->str()};
   return checkup_missed(
       "plugin-release",
-      error_finding("plugin-wrong-slurm",
-                    text("{} is built for Slurm {}, but this is Slurm {}{}", ours.path, plugin->release.str(),
-                         slurm->str(), consequence),
-                    text("Build spank-presto against Slurm {}. Until then, take out the line at {}.",
-                         slurm->str(), ours.place)));
+      make_finding(Code::plugin_wrong_slurm,
+                   text("{} is built for Slurm {}, but this is Slurm {}{}", ours.path, plugin->release.str(),
+                        slurm->str(), consequence),
+                   text("Build spank-presto against Slurm {}. Until then, take out the line at {}.",
+                        slurm->str(), ours.place)));
 }
 
 Findings probe_findings(const std::string& probe) {
   std::error_code unreachable;
   if (!std::filesystem::exists(probe, unreachable) && !unreachable) {
-    return {error_finding(
-        "installation-incomplete", text("the plugin looks for its probe at {}, and it is not there", probe),
-        "List the plugin where it was installed, or a symbolic link to it, and not a copy.")};
+    return {
+        make_finding(Code::installation_incomplete,
+                     text("the plugin looks for its probe at {}, and it is not there", probe),
+                     "List the plugin where it was installed, or a symbolic link to it, and not a copy.")};
   }
   Findings findings = access_findings(
       probe, S_IROTH | S_IXOTH,
-      error_finding("probe-cannot-run",
-                    text("ordinary users cannot run {}, so their steps are refused", probe), ""));
+      make_finding(Code::probe_cannot_run,
+                   text("ordinary users cannot run {}, so their steps are refused", probe), ""));
   if (!is_whole_program(probe) && errno != EACCES) {
     findings +=
-        error_finding("installation-incomplete", text("{} is not a whole program for this machine", probe),
-                      "Install spank-presto again.");
+        make_finding(Code::installation_incomplete, text("{} is not a whole program for this machine", probe),
+                     "Install spank-presto again.");
   }
   return findings;
 }
@@ -172,8 +174,8 @@ Checkup checkup_files(const PlugstackEntry& ours) {
       std::filesystem::path(installed_probe_path()).lexically_relative(installation_prefix());
   Findings findings = access_findings(
       ours.path, S_IROTH,
-      error_finding("plugin-unloadable",
-                    text("ordinary users cannot read {}, so their srun fails", ours.path), ""));
+      make_finding(Code::plugin_unloadable,
+                   text("ordinary users cannot read {}, so their srun fails", ours.path), ""));
   return {"plugin-files", "every user can use the plugin and its probe, and only root can change them",
           merge_findings(findings += probe_findings(probe))};
 }
@@ -183,10 +185,10 @@ Checkup checkup_pmi2(const std::vector<std::string>& folders) {
   if (path != "mpi_pmi2.so" && read_plugin_file(path)) return {"pmi2", "Slurm has its PMI2 plugin, " + path};
   if (folders.empty()) return checkup_skipped("pmi2", "Slurm's plugin folder was not found");
   return checkup_missed(
-      "pmi2", error_finding("pmi2-missing",
-                            text("there is no mpi_pmi2.so in {}, and the nodes of a step agree through it",
-                                 join(folders, " or ")),
-                            "Install Slurm's own plugins in full, or mend PluginDir in slurm.conf."));
+      "pmi2", make_finding(Code::pmi2_missing,
+                           text("there is no mpi_pmi2.so in {}, and the nodes of a step agree through it",
+                                join(folders, " or ")),
+                           "Install Slurm's own plugins in full, or mend PluginDir in slurm.conf."));
 }
 
 }  // namespace

@@ -12,9 +12,9 @@
 #include <sstream>
 
 #include "common/base/environment.hpp"
-#include "common/base/files.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/files.hpp"
 #include "helperd/cli/doctor/access.hpp"
 
 namespace presto {
@@ -79,9 +79,9 @@ std::string find_slurm_conf() {
     places.insert(places.begin(), prefix + "/etc/slurm.conf");
   const auto found = std::find_if(places.begin(), places.end(), path_exists);
   if (found != places.end()) return *found;
-  throw Refusal(error_finding("slurm-conf-unreadable", "there is no slurm.conf at " + join(places, " or "),
-                              "Set SLURM_CONF to its path. On a configless cluster, run this on a node where "
-                              "slurmd or sackd keeps a copy."));
+  throw Refusal(make_finding(Code::slurm_conf_unreadable, "there is no slurm.conf at " + join(places, " or "),
+                             "Set SLURM_CONF to its path. On a configless cluster, run this on a node where "
+                             "slurmd or sackd keeps a copy."));
 }
 
 // Without comments, and with a line that ends in a backslash joined to the next.
@@ -112,14 +112,14 @@ void store_pairs(std::string_view line, SlurmConf& conf) {
 void read_conf_file(const std::string& path, IncludeChain chain, SlurmConf& conf) {
   const auto content = read_file(path, max_slurm_file_bytes);
   if (!content) {
-    throw Refusal(error_finding("slurm-conf-unreadable",
-                                text("cannot read {}: {}", path, describe_errno(errno)),
-                                chain.empty() ? "Set SLURM_CONF to a slurm.conf that every user can read."
-                                              : text("Mend the Include line in {}.", chain.back())));
+    throw Refusal(make_finding(Code::slurm_conf_unreadable,
+                               text("cannot read {}: {}", path, describe_errno(errno)),
+                               chain.empty() ? "Set SLURM_CONF to a slurm.conf that every user can read."
+                                             : text("Mend the Include line in {}.", chain.back())));
   }
   if (closes_loop(chain, path)) {
-    throw Refusal(error_finding("slurm-conf-unreadable", text("{} includes itself", path),
-                                text("Take the Include line out of {}.", chain.back())));
+    throw Refusal(make_finding(Code::slurm_conf_unreadable, text("{} includes itself", path),
+                               text("Take the Include line out of {}.", chain.back())));
   }
   chain.push_back(path);
   for (const std::string& line : logical_lines(*content)) {
@@ -140,24 +140,24 @@ void read_conf_file(const std::string& path, IncludeChain chain, SlurmConf& conf
 Findings stack_access(const std::string& path, mode_t needed, const SlurmConf& conf) {
   const passwd* slurm_user = ::getpwnam(conf.get("slurmuser").c_str());
   return access_findings(path, needed,
-                         error_finding("plugstack-unreadable",
-                                       text("ordinary users cannot read {}, and their srun must", path), ""),
+                         make_finding(Code::plugstack_unreadable,
+                                      text("ordinary users cannot read {}, and their srun must", path), ""),
                          slurm_user != nullptr ? slurm_user->pw_uid : 0);
 }
 
 void read_stack_file(const std::string& path, IncludeChain chain, const SlurmConf& conf, Plugstack& stack) {
   if (closes_loop(chain, path)) {
     stack.findings +=
-        error_finding("plugstack-unreadable", text("{} includes itself, which stops every job", path),
-                      text("Narrow the include line in {}.", chain.back()));
+        make_finding(Code::plugstack_unreadable, text("{} includes itself, which stops every job", path),
+                     text("Narrow the include line in {}.", chain.back()));
     return;
   }
   const auto content = read_file(path, max_slurm_file_bytes);
   // To Slurm an absent file, a folder and /dev/null are all empty.
   if (!content && errno != ENOENT && errno != EISDIR && errno != EINVAL) {
     stack.findings +=
-        error_finding("plugstack-unreadable", text("cannot read {}: {}", path, describe_errno(errno)),
-                      "Make it a file that every user can read: srun stops where it cannot.");
+        make_finding(Code::plugstack_unreadable, text("cannot read {}: {}", path, describe_errno(errno)),
+                     "Make it a file that every user can read: srun stops where it cannot.");
   }
   if (content) stack.findings += stack_access(path, S_IROTH, conf);
   const std::vector<std::string> folders = plugin_folders(conf);
@@ -178,8 +178,9 @@ void read_stack_file(const std::string& path, IncludeChain chain, const SlurmCon
       stack.entries.push_back(
           {place, words[0] == "required", find_plugin(words[1], folders), {words.begin() + 2, words.end()}});
     } else {
-      stack.findings += warning_finding("plugstack-line-ignored", text("Slurm ignores the line at {}", place),
-                                        "Begin it with required, optional or include, and then give a path.");
+      stack.findings +=
+          make_finding(Code::plugstack_line_ignored, text("Slurm ignores the line at {}", place),
+                       "Begin it with required, optional or include, and then give a path.");
     }
   }
 }

@@ -1,9 +1,0 @@
-#pragma once
-
-namespace presto {
-
-// Whether a server could bind this TCP port on every IPv4 and IPv6 address. Like Presto's and UCX's listeners
-// it sets SO_REUSEADDR, so their TIME_WAIT does not count. Throws Refusal if this process may not find out.
-bool port_is_free(int port);
-
-}  // namespace presto

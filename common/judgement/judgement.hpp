@@ -1,0 +1,45 @@
+// From what the probe saw to findings. No I/O. Each fault is told by its cause, and not again by what follows
+// from it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/judgement/check_request.hpp"
+#include "common/judgement/observations.hpp"
+#include "common/model/finding.hpp"
+
+namespace presto {
+
+// UCX's receive queues on one device alone take tens of MiB.
+inline constexpr std::uint64_t least_memlock_bytes = std::uint64_t{64} << 20U;
+
+Findings judge_node(const CheckRequest& request, const NodeSeen& seen);
+Findings judge_proof(const CheckRequest& request, const std::vector<RailProof>& proofs);
+
+// Of the findings of a whole ring: leaves out what nodes say of their neighbours, where those tell the cause.
+Findings without_echoes(const Findings& ring);
+
+// Whether these counters account for the arrival of the proof's payload, rather than of a handshake.
+bool counters_show_payload(const RailCounters& counted);
+
+// The folders that UCX's libraries and modules come from, libucp's first. One, in a sound installation.
+std::vector<std::string> ucx_installations(const UcxSeen& ucx);
+
+// What is wrong with one rail, in words that do not name it.
+struct RailFault {
+  std::string rail;
+  Finding finding;
+};
+
+// One finding for all rails with the same fault, which names them and their slots.
+Findings name_rails(const CheckRequest& request, const std::vector<RailFault>& faults);
+
+// The parts of judge_node() that concern UCX.
+Findings judge_ucx_installation(const CheckRequest& request, const UcxSeen& ucx);
+Findings judge_ucx_at_work(const CheckRequest& request, const UcxSeen& ucx);
+
+// The warning for a port that runs below `others_gbps`, the rate of `others`.
+Finding slow_rail(double rate_gbps, double others_gbps, const std::string& others);
+
+}  // namespace presto

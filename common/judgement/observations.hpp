@@ -1,0 +1,103 @@
+// What the probe saw, without any judgement. An empty `error` means that the step worked.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/model/rail_counters.hpp"
+
+namespace presto {
+
+// In the order of the probe's steps; it stops at the first that fails.
+struct VerbsPortSeen {
+  std::string rail;
+  bool in_sysfs = true;
+  std::string provider;  // of rdma-core, for this device: "efa", "mlx5", "rxe"
+  bool has_uverbs = true;
+  int node_errno = 0;  // of opening its device node
+  bool listed = true;  // by libibverbs
+  std::string open_error;
+  std::string state = "ACTIVE";
+  double rate_gbps = 0;
+  double usual_rate_gbps = 0;  // among this node's active ports of the same model
+  std::string register_error;
+};
+
+struct VerbsSeen {
+  std::string load_error;
+  std::string library;
+  std::string complaint;  // what libibverbs printed
+  std::vector<VerbsPortSeen> ports;
+  // Only of an image, where no device shows whether its provider is there.
+  std::vector<std::string> providers;         // installed for this libibverbs, and loadable
+  std::vector<std::string> linked_providers;  // which UCX's modules link, and so work without being installed
+};
+
+struct UcxModuleSeen {
+  std::string name;  // "ib_efa"
+  std::string path;  // empty if there is no such file
+  std::string error;
+};
+
+struct UcxResource {
+  std::string transport;
+  std::string device;
+};
+
+struct ListenerSeen {
+  int slot = 0;
+  std::string error;
+};
+
+struct UcxSeen {
+  std::string load_error;
+  std::string version;
+  std::string library;             // libucp, with links resolved
+  std::string required_prefix;     // the site's, likewise
+  std::vector<std::string> parts;  // every other library and module of UCX that is or would be loaded
+  std::vector<UcxModuleSeen> modules;
+  std::string transports_setting;  // UCX_TLS
+  std::string setup_setting;       // UCX_SOCKADDR_TLS_PRIORITY
+  bool started = false;            // a context was made, so that `resources` is known
+  std::string start_error;
+  std::vector<UcxResource> resources;
+  std::vector<ListenerSeen> listeners;
+};
+
+struct NodeSeen {
+  std::optional<std::uint64_t> memlock_bytes;  // the soft limit; nothing: unlimited
+  std::optional<std::uint64_t> hard_memlock_bytes;
+  bool root = false;           // in the sense that the limit does not bind it
+  std::string absent_program;  // PRESTO_WORKER_PROGRAM, if there is no such program
+  std::optional<VerbsSeen> verbs;
+  std::optional<UcxSeen> ucx;
+  std::string contact;
+  std::string contact_error;
+};
+
+inline constexpr std::size_t proof_chunk_bytes = std::size_t{1} << 20U;
+
+// One node's end of a rail in the fabric proof. Neighbours tell each other this.
+struct RailEnd {
+  std::string setup_error;  // of UCX, forced onto the rail
+  std::string transfer_error;
+  bool arrived = false;  // all of the previous node's payload
+  bool intact = true;
+  RailCounters counted;
+  double rate_gbps = 0;
+};
+
+struct RailProof {
+  std::string rail;
+  bool hung = false;
+  std::string crash;          // how the rail's process ended, if not with a report
+  std::string control_error;  // of the TCP connection to the next node
+  bool called = true;         // the previous node connected
+  RailEnd here;
+  std::vector<std::optional<RailEnd>> neighbours;  // one for each connection; nothing if it never told
+  double received_gbps = 0;                        // 0 where the payload was too short to time
+};
+
+}  // namespace presto

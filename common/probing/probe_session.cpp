@@ -1,0 +1,253 @@
+#include "common/probing/probe_session.hpp"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <system_error>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/judgement/judgement.hpp"
+#include "common/model/ports.hpp"
+#include "common/probing/probe_messages.hpp"
+#include "common/probing/probe_process.hpp"
+#include "common/worker/ucx_profile.hpp"
+
+namespace presto {
+namespace {
+
+constexpr const char* go_on_unchecked = "--presto-verify=off starts the workers without these checks.";
+
+CheckOrder order_for(const CheckRequest& request, const Environment& environment) {
+  CheckOrder order{.fabric = request.fabric,
+                   .check_verbs = is_rdma(request.fabric) || request.verbs_only,
+                   .check_ucx = !request.verbs_only,
+                   .use_devices = !request.image_only,
+                   .offer_proof = request.offer_proof,
+                   .worker_command = request.worker_command,
+                   .required_prefix = request.policy.prefix};
+  if (is_rdma(request.fabric)) order.modules.emplace_back("ib");
+  if (request.fabric == Fabric::efa) order.modules.emplace_back("ib_efa");
+  const std::string transports = value_of(environment, "UCX_TLS");
+  if (!sets_up_over_tcp_alone({}, request.fabric) && !transports.empty() &&
+      !transports_admit(transports, Fabric::tcp)) {
+    order.modules.emplace_back("rdmacm");
+  }
+  if (has_gpu_workers(request)) order.modules.emplace_back("cuda");
+
+  const auto add_device = [&devices = order.net_devices](const std::string& name) {
+    const bool is_new = !name.empty() && std::find(devices.begin(), devices.end(), name) == devices.end();
+    if (is_new) devices.push_back(name);
+    return is_new;
+  };
+  for (const Slot& slot : request.slots) {
+    for (const std::string& rail : slot.rails) {
+      if (add_device(rail)) order.rails.push_back({rail, slot.address});
+    }
+  }
+  for (const Slot& slot : request.slots) {
+    add_device(slot.address_device);
+    if (slot.address.empty() || (slot.http_port == 0 && !request.any_port)) continue;
+    order.listeners.push_back(
+        {slot.index, {slot.address, slot.http_port == 0 ? 0 : slot.http_port + ucx_port_offset}});
+  }
+  return order;
+}
+
+// The user's wishes for UCX's log and crash handling are meant for the workers.
+Environment quietened(Environment environment) {
+  for (const char* name :
+       {"UCX_LOG_FILE", "UCX_STATS_DEST", "UCX_MEMTRACK_DEST", "UCX_PROFILE_MODE", "UCX_PROTO_INFO"}) {
+    environment.erase(name);
+  }
+  environment["UCX_LOG_LEVEL"] = "warn";
+  environment["UCX_HANDLE_ERRORS"] = "none";
+  environment["UCX_ERROR_SIGNALS"] = "";
+  environment["UCX_WARN_UNUSED_ENV_VARS"] = "n";
+  // Else its segments stay in /dev/shm until a worker is destroyed, which the probe's never is.
+  environment["UCX_POSIX_USE_PROC_LINK"] = "y";
+  return environment;
+}
+
+// Spares a TCP launch the parts of UCX that its workers' traffic never touches. With RDMA, all of them count.
+Environment lightened(const CheckRequest& request, Environment environment) {
+  if (request.fabric != Fabric::tcp) return environment;
+  // Hooking mmap and its kin takes UCX 1.22 0.4 s. Only a registration cache needs that.
+  if (!environment.contains("UCX_RCACHE_ENABLE")) environment.try_emplace("UCX_MEM_EVENTS", "n");
+  // These modules would open every verbs device, and start CUDA.
+  if (value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY") == "tcp") {
+    environment.try_emplace("UCX_MODULES", has_gpu_workers(request) ? "^ib,rdmacm" : "^ib,rdmacm,cuda");
+  }
+  return environment;
+}
+
+Finding cannot_run(const std::string& path, const std::string& why) {
+  return make_finding(
+      Code::probe_cannot_run, text("cannot run {}: {}", path, why),
+      text("It must be installed and executable; in a container it needs the image to have glibc, "
+           "no older than the one it was built with. {}",
+           go_on_unchecked));
+}
+
+}  // namespace
+
+struct ProbeSession::Child {
+  CheckRequest request;
+  std::string path;
+  bool program_exists = false;
+  std::optional<ProbeProcess> process;
+  std::string doing;  // empty until the probe has spoken
+  std::optional<Finding> failure;
+  std::optional<CheckResult> result;
+  std::vector<RailProof> proofs;
+
+  // The probe's next answer if it has come. Sets `failure` once none can come.
+  std::optional<ProbeReport> take_answer();
+  std::optional<ProbeReport> await_answer(const Deadline& deadline);
+  void fail(Finding finding);
+  Finding explain_end();
+  Finding garbled() const;
+  void conclude_checks(const std::optional<ProbeReport>& answer);
+};
+
+void ProbeSession::Child::fail(Finding finding) {
+  failure = std::move(finding);
+  process->end();
+}
+
+Finding ProbeSession::Child::garbled() const {
+  return make_finding(
+      Code::probe_garbled, text("{} gave an answer that this release cannot read", path),
+      "Install the plugin, the daemon and the probe from one release, and restart presto-helperd.");
+}
+
+Finding ProbeSession::Child::explain_end() {
+  const std::optional<int> status = process->end();
+  const std::string how = status ? describe_wait_status(*status) : "ended";
+  const std::string words = process->last_words();
+  if (doing.empty() && !(status && WIFSIGNALED(*status)))
+    return cannot_run(path, words.empty() ? "it " + how : words);
+  return make_finding(
+      Code::probe_crashed,
+      text("the probe {} while {}{}", how, doing.empty() ? "starting" : doing,
+           words.empty() ? "" : ": " + words),
+      text("A worker would probably crash there too. See that UCX, libibverbs and its providers "
+           "belong together, and read dmesg. {}",
+           go_on_unchecked));
+}
+
+std::optional<ProbeReport> ProbeSession::Child::take_answer() {
+  // Bounded, so that a probe that talks without end cannot keep an event loop here.
+  for (int lines = 0; lines < 4096 && !failure; ++lines) {
+    LineChannel& channel = process->channel();
+    const std::optional<std::string> line = channel.receive();
+    if (!line) {
+      if (channel.ended()) fail(channel.overflowed() ? garbled() : explain_end());
+      return std::nullopt;
+    }
+    std::optional<ProbeReport> report = decode_line<ProbeReport>(*line);
+    if (!report) break;
+    if (report->node || report->proof) return report;
+    if (report->exec_errno != 0) {
+      const bool no_loader = report->exec_errno == ENOENT && program_exists;
+      fail(cannot_run(
+          path, no_loader ? "glibc's dynamic loader is missing here" : describe_errno(report->exec_errno)));
+    }
+    doing = report->doing;
+  }
+  if (!failure) fail(garbled());
+  return std::nullopt;
+}
+
+std::optional<ProbeReport> ProbeSession::Child::await_answer(const Deadline& deadline) {
+  for (;;) {
+    std::optional<ProbeReport> answer = take_answer();
+    if (answer || failure) return answer;
+    if (deadline.passed() || !wait_until_ready(process->channel().descriptor(), POLLIN, deadline)) break;
+  }
+  fail(make_finding(
+      Code::probe_hung,
+      text("the probe hung while {}, and was stopped after {:.0f} s", doing.empty() ? "starting" : doing,
+           deadline.allowed_seconds()),
+      text("A worker would probably hang there too. Look in dmesg for a stuck device or file "
+           "system. If the node is only slow, raise --presto-timeout (presto-slots: --timeout). {}",
+           go_on_unchecked)));
+  return std::nullopt;
+}
+
+void ProbeSession::Child::conclude_checks(const std::optional<ProbeReport>& answer) {
+  if (answer && !answer->node) fail(garbled());
+  if (failure) {
+    result = {.findings = {*failure}};
+  } else if (answer) {
+    const NodeSeen& seen = *answer->node;
+    result = {.findings = judge_node(request, seen), .contact = seen.contact};
+    if (seen.ucx) {
+      result->ucx_version = seen.ucx->version;
+      result->ucx_library = seen.ucx->library;
+    }
+  }
+}
+
+ProbeSession::ProbeSession(const ProbeProgram& program, const CheckRequest& request,
+                           const Environment& environment)
+    : child_(std::make_unique<Child>()) {
+  child_->request = request;
+  child_->path = program.path;
+  child_->program_exists = static_cast<bool>(program.file);
+  if (request.fabric == Fabric::off && !request.verbs_only) {
+    child_->result.emplace();
+    return;
+  }
+  try {
+    // An event loop cannot wait long for a probe that is stuck in a driver.
+    child_->process.emplace(program, lightened(request, quietened(environment)),
+                            std::chrono::milliseconds(request.verbs_only ? 100 : 2000));
+    // If this fails the probe has ended, and reading its answer tells why.
+    child_->process->channel().send(encode_line(order_for(request, environment)));
+  } catch (const std::system_error& error) {
+    child_->failure = cannot_run(program.path, error.code().message());
+  }
+}
+
+ProbeSession::~ProbeSession() = default;
+
+int ProbeSession::descriptor() const {
+  return child_->process ? child_->process->channel().descriptor() : -1;
+}
+
+std::optional<CheckResult> ProbeSession::poll_checks() {
+  if (!child_->result) child_->conclude_checks(child_->take_answer());
+  return child_->result;
+}
+
+CheckResult ProbeSession::await_checks(const Deadline& deadline) {
+  if (!child_->result) child_->conclude_checks(child_->await_answer(deadline));
+  return *child_->result;
+}
+
+Findings ProbeSession::prove_fabric(const std::string& previous, const std::string& next,
+                                    const Deadline& deadline) {
+  if (child_->request.fabric == Fabric::off) return {};
+  const bool offered = !await_checks(deadline).contact.empty();
+  if (child_->failure) return {*child_->failure};
+  if (!offered || previous.empty() || next.empty()) {
+    return {make_finding(Code::fabric_peer_failed, "the fabric was not tested, as a node could not take part",
+                         "Mend what is reported for that node first.")};
+  }
+  // The probe must answer before we give up on it.
+  const int milliseconds = deadline.milliseconds_left() - std::min(deadline.milliseconds_left() / 10, 1000);
+  child_->process->channel().send(
+      encode_line(ProofOrder{previous, next, child_->request.proof_megabytes, milliseconds}));
+  const std::optional<ProbeReport> answer = child_->await_answer(deadline);
+  if (answer && !answer->proof) child_->fail(child_->garbled());
+  if (child_->failure) return {*child_->failure};
+  child_->proofs = *answer->proof;
+  return judge_proof(child_->request, child_->proofs);
+}
+
+const std::vector<RailProof>& ProbeSession::proofs() const {
+  return child_->proofs;
+}
+
+}  // namespace presto

@@ -1,0 +1,56 @@
+// Runs presto-probe as a child and talks to it. Nothing here throws or outlasts its deadline: a probe that
+// cannot start, crashes or hangs comes back as a finding.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/deadline.hpp"
+#include "common/base/environment.hpp"
+#include "common/judgement/check_request.hpp"
+#include "common/judgement/observations.hpp"
+#include "common/system/descriptor.hpp"
+
+namespace presto {
+
+// Opened early, because a container may hide the path by the time it is run.
+struct ProbeProgram {
+  std::string path;
+  Descriptor file;
+};
+
+ProbeProgram open_probe_program();
+
+struct CheckResult {
+  Findings findings;
+  std::string ucx_version;
+  std::string ucx_library;
+  std::string contact;  // with offer_proof: what a neighbour needs to reach this probe; at most 400 bytes
+};
+
+class ProbeSession {
+ public:
+  // Returns at once; the checks run meanwhile. `environment` is the whole of slot 0's worker's. The probe
+  // inherits the caller's user, limits and root, and dies with it.
+  ProbeSession(const ProbeProgram& program, const CheckRequest& request, const Environment& environment);
+  ~ProbeSession();  // ends and reaps the probe, so that its ports are free
+
+  CheckResult await_checks(const Deadline& deadline);
+
+  // For an event loop: call poll_checks() at once, and again whenever descriptor() is readable, until it
+  // gives the result. It never blocks. To give up, call await_checks() with the deadline that has passed.
+  int descriptor() const;  // stays ours and open until the session ends; -1 if the probe could not start
+  std::optional<CheckResult> poll_checks();
+
+  // This node's part of the ring: it sends to `next` and receives from `previous`, which are contacts.
+  Findings prove_fabric(const std::string& previous, const std::string& next, const Deadline& deadline);
+  const std::vector<RailProof>& proofs() const;  // what prove_fabric() saw
+
+ private:
+  struct Child;
+  std::unique_ptr<Child> child_;
+};
+
+}  // namespace presto

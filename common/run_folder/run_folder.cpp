@@ -1,0 +1,115 @@
+#include "common/run_folder/run_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
+
+namespace presto {
+namespace {
+
+[[noreturn]] void refuse_run_folder(const std::string& folder, int error_number) {
+  throw Refusal(make_finding(
+      Code::run_folder_unusable,
+      text("cannot write to the run folder {}: {}", folder, describe_errno(error_number)),
+      "Give --presto-dir a folder that you can write to on every node. In a container, mount it there."));
+}
+
+[[noreturn]] void refuse_used_run_folder(const std::string& folder) {
+  throw Refusal(
+      make_finding(Code::run_folder_in_use,
+                   text("the run folder {} holds the step.json or worker folders of another step", folder),
+                   "Give each step a folder of its own, or move the old one away."));
+}
+
+bool exists_in(int folder, const char* name) {
+  struct stat ignored {};
+  return ::fstatat(folder, name, &ignored, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+// NFS has links but no exclusive rename, other file systems the reverse, and object stores neither.
+bool move_without_replacing(int folder, const char* from, const char* to) {
+  if (::renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0) return true;
+  if (errno == EEXIST) return false;
+  if (::linkat(folder, from, folder, to, 0) == 0) return true;
+  if (errno != EEXIST && !exists_in(folder, to)) return ::renameat(folder, from, folder, to) == 0;
+  errno = EEXIST;
+  return false;
+}
+
+}  // namespace
+
+std::string make_run_folder(const std::string& path) {
+  std::error_code fault;
+  std::filesystem::create_directories(path, fault);
+  // Other workers make the same folders at the same moment, so what counts is whether it is there now.
+  std::error_code absent;
+  const std::filesystem::path folder = std::filesystem::canonical(path, absent);
+  if (!absent && std::filesystem::is_directory(folder, absent)) return folder;
+  refuse_run_folder(path, fault ? fault.value() : ENOTDIR);
+}
+
+std::string claim_worker_folder(const std::string& run_folder, int worker_id) {
+  if (exists_in(AT_FDCWD, text("{}/{}", run_folder, step_file_name).c_str()))
+    refuse_used_run_folder(run_folder);
+  std::string folder = text("{}/worker-{}", run_folder, worker_id);
+  if (::mkdir(folder.c_str(), 0777) == 0) return folder;
+  if (errno == EEXIST) refuse_used_run_folder(run_folder);
+  refuse_run_folder(run_folder, errno);
+}
+
+void publish_step(const std::string& run_folder, const StepRecord& record) {
+  const Descriptor folder(::open(run_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) refuse_run_folder(run_folder, errno);
+  const std::string step_file(step_file_name);
+  const std::string refusal_file(refusal_file_name);
+  if (has_error(record.findings)) {
+    // A folder with a step.json is another step's, whose `presto-slots wait` must not take this for its own.
+    if (exists_in(folder.get(), step_file.c_str())) return;
+    if (write_whole_file(folder.get(), refusal_file, render_step_file(record), IfPresent::replace)) return;
+  } else {
+    ::unlinkat(folder.get(), refusal_file.c_str(), 0);
+    if (write_whole_file(folder.get(), step_file, render_step_file(record), IfPresent::fail)) return;
+    if (errno == EEXIST) refuse_used_run_folder(run_folder);
+  }
+  refuse_run_folder(run_folder, errno);
+}
+
+StepRecord read_step_file(const std::string& path) {
+  constexpr std::size_t max_step_file_bytes = std::size_t{256} << 20U;
+  try {
+    const auto bytes = read_file(path, max_step_file_bytes);
+    if (!bytes) throw std::runtime_error(describe_errno(errno));
+    return parse_step_file(*bytes);
+  } catch (const std::exception& fault) {
+    throw Refusal(make_finding(Code::step_file_invalid, text("cannot read {}: {}", path, fault.what()),
+                               "Name the folder that the step's --presto-dir named."));
+  }
+}
+
+bool write_whole_file(int folder, const std::string& name, std::string_view bytes, IfPresent if_present) {
+  const std::string draft =
+      text(".{}.{}.{}", name, ::getpid(), std::chrono::steady_clock::now().time_since_epoch().count());
+  Descriptor file(::openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) return false;
+  // A network file system may report a full disk only on close.
+  const bool written =
+      write_all(file.get(), bytes) && ::close(file.release()) == 0 &&
+      (if_present == IfPresent::replace ? ::renameat(folder, draft.c_str(), folder, name.c_str()) == 0
+                                        : move_without_replacing(folder, draft.c_str(), name.c_str()));
+  const int fault = errno;
+  ::unlinkat(folder, draft.c_str(), 0);
+  errno = fault;
+  return written;
+}
+
+}  // namespace presto

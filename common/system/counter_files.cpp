@@ -1,0 +1,44 @@
+#include "common/system/counter_files.hpp"
+
+#include <charconv>
+#include <initializer_list>
+
+#include "common/model/rail_name.hpp"
+#include "common/system/files.hpp"
+
+namespace presto {
+namespace {
+
+struct CounterFile {
+  const char* path;
+  std::uint64_t unit = 1;
+};
+
+std::optional<std::uint64_t> first_counter(const std::string& folder,
+                                           std::initializer_list<CounterFile> files) {
+  for (const CounterFile& file : files) {
+    const std::string digits = read_attribute(folder + '/' + file.path);
+    std::uint64_t value = 0;
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc()) {
+      return value * file.unit;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+RailCounters read_rail_counters(const std::string& rail) {
+  const std::string port = parse_rail_name(rail).port_folder();
+  // InfiniBand's standard counters count data in words of 4 bytes. EFA's recv_bytes would miss RDMA.
+  return {
+      .received_bytes = first_counter(port, {{"counters/port_rcv_data", 4}, {"hw_counters/rx_bytes"}}),
+      .sent_bytes = first_counter(port, {{"counters/port_xmit_data", 4}, {"hw_counters/tx_bytes"}}),
+      .received_packets = first_counter(
+          port, {{"counters/port_rcv_packets"}, {"hw_counters/rx_pkts"}, {"hw_counters/rcvd_pkts"}}),
+      .sent_packets = first_counter(
+          port, {{"counters/port_xmit_packets"}, {"hw_counters/tx_pkts"}, {"hw_counters/sent_pkts"}}),
+  };
+}
+
+}  // namespace presto

@@ -1,0 +1,70 @@
+#include "helperd/cli/step_liveness.hpp"
+
+#include <cerrno>
+#include <csignal>
+
+#include "common/base/format.hpp"
+#include "common/system/files.hpp"
+#include "helperd/cli/program_output.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::chrono::milliseconds longest_slurm_pause{3000};
+constexpr std::chrono::seconds slurm_answer_time{3};
+
+// A child that its parent has not yet collected still takes signals.
+bool is_zombie(pid_t process) {
+  const std::string status = read_attribute(text("/proc/{}/stat", process));
+  const std::size_t name_end = status.rfind(')');
+  return name_end != std::string::npos && status.compare(name_end, 3, ") Z") == 0;
+}
+
+}  // namespace
+
+std::optional<Finding> ended_process(const std::vector<WatchedProcess>& processes) {
+  for (const auto& [process, name] : processes) {
+    if ((::kill(process, 0) == 0 || errno != ESRCH) && !is_zombie(process)) continue;
+    const std::string who =
+        name.empty() ? text("process {}", process) : text("{} (process {})", name, process);
+    return make_finding(Code::step_ended, who + " has ended before the workers were ready",
+                        "See what it printed.");
+  }
+  return std::nullopt;
+}
+
+StepLiveness::StepLiveness(const StepRecord& record)
+    : step_(record.job_id == 0 ? "" : text("{}.{}", record.job_id, record.step_id)) {}
+
+std::optional<Finding> StepLiveness::ask_slurm() {
+  if (step_.empty()) return std::nullopt;
+  // Not libslurm, which would tie presto-slots to one Slurm release.
+  const std::string answer =
+      program_output({"scontrol", "--oneliner", "show", "step", step_}, Deadline(slurm_answer_time))
+          .value_or("");
+  pause_ = std::min(pause_ * 5 / 4, longest_slurm_pause);
+  due_ = Deadline(pause_);
+  const auto says = [&](std::string_view words) { return answer.find(words) != std::string::npos; };
+  if (says("StepId=")) {
+    answered_ = true;
+    if (says(" State=RUNNING") || says(" State=SUSPENDED")) return std::nullopt;
+  } else if (!says("Job step " + step_ + " not found") && !says("Invalid job id")) {
+    return std::nullopt;
+  }
+  answered_ = true;
+  return make_finding(Code::step_ended, text("step {} has ended", step_),
+                      "See what its srun printed. If that was an earlier run, give the new one a run folder "
+                      "of its own.");
+}
+
+std::optional<Finding> StepLiveness::ask_slurm_if_due() {
+  return due_.passed() ? ask_slurm() : std::nullopt;
+}
+
+Findings StepLiveness::findings() const {
+  if (answered_ || step_.empty()) return {};
+  return {make_finding(Code::step_unwatched, text("scontrol does not tell whether step {} still runs", step_),
+                       "Run this where scontrol works, or give --pid the process id of the srun.")};
+}
+
+}  // namespace presto
