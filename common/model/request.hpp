@@ -23,6 +23,7 @@ struct Request {
   Bind bind = Bind::numa;
   std::vector<std::vector<std::string>> rails;  // per slot, or one entry for all; empty: the planner chooses
   std::vector<std::string> addresses;           // interfaces or CIDRs: per slot, or one for all
+  bool node_address = false;  // every slot takes the node's own address, as its rail's cannot work
   std::optional<int> base_port;
   std::optional<Verify> verify;      // nothing: as much of `fabric` as the step allows
   bool verify_is_typed = false;      // and not the site's default

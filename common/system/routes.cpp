@@ -1,0 +1,114 @@
+// Without libmnl, which the plugin would then need on every node.
+#include "common/system/routes.hpp"
+
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <set>
+#include <system_error>
+
+#include "common/base/ip_address.hpp"
+#include "common/system/descriptor.hpp"
+
+namespace presto {
+namespace {
+
+struct KernelRoute {
+  std::vector<unsigned> interfaces;
+  std::optional<IpAddress> source;
+  bool is_local = false;
+};
+
+Descriptor open_route_socket() {
+  Descriptor socket(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  if (!socket) throw std::system_error(errno, std::generic_category(), "cannot ask the kernel for routes");
+  return socket;
+}
+
+KernelRoute parse_kernel_route(nlmsghdr* answer, bool is_v6) {
+  auto* header = static_cast<rtmsg*>(NLMSG_DATA(answer));
+  KernelRoute route{.is_local = header->rtm_type == RTN_LOCAL};
+  auto left = RTM_PAYLOAD(answer);
+  for (rtattr* field = RTM_RTA(header); RTA_OK(field, left); field = RTA_NEXT(field, left)) {
+    if (field->rta_type == RTA_OIF) route.interfaces.push_back(*static_cast<unsigned*>(RTA_DATA(field)));
+    if (field->rta_type == RTA_PREFSRC) {
+      IpAddress& source = route.source.emplace(IpAddress{.is_v6 = is_v6});
+      std::memcpy(source.bytes.data(), RTA_DATA(field), source.used_bytes().size());
+    }
+    if (field->rta_type != RTA_MULTIPATH) continue;
+    auto hops_left = static_cast<int>(RTA_PAYLOAD(field));
+    for (auto* hop = static_cast<rtnexthop*>(RTA_DATA(field));
+         hops_left >= int{sizeof *hop} && RTNH_OK(hop, hops_left);
+         hops_left -= RTNH_ALIGN(hop->rtnh_len), hop = RTNH_NEXT(hop)) {
+      if ((hop->rtnh_flags & RTNH_F_DEAD) == 0)
+        route.interfaces.push_back(static_cast<unsigned>(hop->rtnh_ifindex));
+    }
+  }
+  return route;
+}
+
+// With RTM_F_FIB_MATCH the kernel tells the whole route that matches, and not just the hop that it picks.
+std::optional<KernelRoute> look_up_route(const Descriptor& socket, const std::string& address,
+                                         unsigned flags) {
+  const std::optional<IpAddress> target = parse_ip_address(address);
+  if (!target) return std::nullopt;
+  const auto field_bytes = static_cast<unsigned short>(RTA_LENGTH(target->used_bytes().size()));
+  const struct {
+    nlmsghdr message;
+    rtmsg route;
+    rtattr field;
+    decltype(target->bytes) destination;
+  } question{{.nlmsg_len = static_cast<unsigned>(NLMSG_LENGTH(sizeof(rtmsg)) + field_bytes),
+              .nlmsg_type = RTM_GETROUTE,
+              .nlmsg_flags = NLM_F_REQUEST},
+             {.rtm_family = static_cast<unsigned char>(target->is_v6 ? AF_INET6 : AF_INET),
+              .rtm_dst_len = static_cast<unsigned char>(target->bits()),
+              .rtm_flags = flags},
+             {field_bytes, RTA_DST},
+             target->bytes};
+  // The kernel has answered by the time that send() returns.
+  alignas(nlmsghdr) std::array<char, 8192> bytes;
+  if (::send(socket.get(), &question, question.message.nlmsg_len, 0) < 0 ||
+      ::recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT) < ssize_t{sizeof(nlmsghdr)}) {
+    throw std::system_error(errno, std::generic_category(), "cannot ask the kernel for routes");
+  }
+  auto* answer = reinterpret_cast<nlmsghdr*>(bytes.data());
+  if (answer->nlmsg_type != RTM_NEWROUTE) return std::nullopt;
+  return parse_kernel_route(answer, target->is_v6);
+}
+
+std::string interface_name(unsigned index) {
+  std::array<char, IF_NAMESIZE> name{};
+  return ::if_indextoname(index, name.data()) != nullptr ? name.data() : "";
+}
+
+}  // namespace
+
+std::optional<Route> route_to(const std::string& address) {
+  const std::optional<KernelRoute> route = look_up_route(open_route_socket(), address, 0);
+  if (!route || route->interfaces.empty()) return std::nullopt;
+  return Route{interface_name(route->interfaces.front()), route->source ? route->source->str() : "",
+               route->is_local};
+}
+
+std::vector<std::string> devices_toward(const std::vector<std::string>& addresses,
+                                        std::vector<std::string>& unrouted) {
+  const Descriptor socket = open_route_socket();
+  std::set<unsigned> interfaces;
+  for (const std::string& address : addresses) {
+    std::optional<KernelRoute> route = look_up_route(socket, address, RTM_F_FIB_MATCH);
+    // A route through a next-hop object may name no interface of its own.
+    if (route && route->interfaces.empty()) route = look_up_route(socket, address, 0);
+    if (!route) unrouted.push_back(address);
+    if (route) interfaces.insert(route->interfaces.begin(), route->interfaces.end());
+  }
+  std::vector<std::string> devices;
+  for (const unsigned index : interfaces) devices.push_back(interface_name(index));
+  return devices;
+}
+
+}  // namespace presto
