@@ -6,6 +6,10 @@ presto_sources(sources)
 add_executable(presto-probe ${sources})
 target_include_directories(presto-probe SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
 target_link_libraries(presto-probe PRIVATE presto_probing)
-# It runs inside the workers' image, which need not have a C++ run time.
+# It runs inside the workers' image, which need not have a C++ run time, and may have an older glibc.
 target_link_options(presto-probe PRIVATE -static-libstdc++ -static-libgcc)
+add_subdirectory(glibc)
+if(NOT PRESTO_SANITIZE)
+  target_link_libraries(presto-probe PRIVATE presto_old_glibc)
+endif()
 presto_install(presto-probe ${PRESTO_PROBE_DIR})
