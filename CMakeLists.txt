@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(spank-presto VERSION 0.1.0 LANGUAGES C CXX)
+project(spank-presto VERSION 0.2.0 LANGUAGES C CXX)
 
 include(CTest)
 include(GNUInstallDirs)
@@ -39,7 +39,11 @@ set(PRESTO_STAGE ${PROJECT_BINARY_DIR}/stage)
 set(PRESTO_PLUGIN_DIR lib/spank-presto)
 set(PRESTO_PROBE_DIR libexec/spank-presto)
 
+add_library(presto_version_note OBJECT packaging/version_note.c)
+target_compile_definitions(presto_version_note PRIVATE PRESTO_VERSION="${PROJECT_VERSION}")
+
 function(presto_install target folder)
+  target_link_libraries(${target} PRIVATE presto_version_note)
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PRESTO_STAGE}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${PRESTO_STAGE}/${folder})
@@ -54,7 +58,7 @@ endfunction()
 
 add_subdirectory(common)
 include_directories(${PROJECT_SOURCE_DIR})
-foreach(part spank helperd/site helperd/inventory helperd/probe helperd/daemon helperd/cli etc docs)
+foreach(part spank helperd/site helperd/inventory helperd/probe helperd/daemon helperd/cli etc docs packaging)
   add_subdirectory(${part})
 endforeach()
 if(BUILD_TESTING)

@@ -30,9 +30,12 @@ finds() {
   [ "$status" = "$(jq 'if any(.findings[]; .severity == "error") then 1 else 0 end' <<< "$output")" ]
 }
 
-# make_plugin FILE NAME VERSION: a plugin that leaves a mark if its code ever runs.
+# make_plugin FILE NAME SLURM_VERSION [CC_OPTION...]: a plugin that leaves a mark if its code ever runs. It says
+# that it is of this version of spank-presto, or of $its_version.
 make_plugin() {
-  cc -shared -fPIC -o "$1" -x c - << END
+  local version=${its_version:-$("$prefix/bin/presto-slots" --version | cut -d ' ' -f 2)}
+  cc -shared -fPIC -o "$1" -DPRESTO_VERSION="\"$version\"" "$BATS_TEST_DIRNAME/../../packaging/version_note.c" \
+    -x c - -x none "${@:4}" << END
 #include <fcntl.h>
 const char plugin_name[] = "$2", plugin_type[] = "spank";
 const unsigned plugin_version = $3;
@@ -40,12 +43,37 @@ __attribute__((constructor)) static void mark(void) { creat("$PWD/plugin-ran", 0
 END
 }
 
+# Lists a copy of the installation in this folder, whose files are then $own_plugin and $probe.
+list_own_copy() {
+  cp -a "$prefix"/{lib,libexec} .
+  own_plugin=$PWD/lib/spank-presto/spank_presto.so probe=$PWD/libexec/spank-presto/presto-probe
+  echo "required $own_plugin" > plugstack.conf
+}
+
+this_slurm() { slurmd -V | sed -E 's/.* ([0-9]+)\.0?([0-9]+)\..*/\1 << 16 | \2 << 8/'; }
+
+# make_library VERSION: private/libextra.so.1, whose one function has that version.
+make_library() {
+  mkdir -p private
+  echo "$1 { extra; };" > extra.map
+  echo 'void extra(void) {}' |
+    cc -shared -fPIC -o private/libextra.so.1 -Wl,-soname,libextra.so.1,--version-script=extra.map -x c -
+}
+
+# plugin_with_library [CC_OPTION...]: lists a plugin that calls that library.
+plugin_with_library() {
+  list_own_copy
+  make_library EXTRA_2
+  echo 'void extra(void); void call(void) { extra(); }' > call.c
+  make_plugin "$own_plugin" presto "$(this_slurm)" call.c private/libextra.so.1 "$@"
+}
+
 @test "a sound installation passes, and each pass is shown" {
   run -0 "$prefix/bin/presto-slots" doctor --login
-  [ "$(grep -c '^presto: ok: ' <<< "$output")" = 9 ]
+  [ "$(grep -c '^presto: ok: ' <<< "$output")" = 11 ]
   [[ $output == *"listed once, at $PWD/plugstack.conf:1"* ]]
   [[ $output == *"built for this Slurm, $(slurmd -V | grep -Eo '[0-9]+\.[0-9]+')"* ]]
-  [ "${lines[-1]}" = "presto: 9 checks: 9 ok, 0 with errors, 0 with warnings, 0 skipped" ]
+  [ "${lines[-1]}" = "presto: 11 checks: 11 ok, 0 with errors, 0 with warnings, 0 skipped" ]
 }
 
 @test "a plugin that is not listed gets the line to add" {
@@ -117,6 +145,58 @@ END
   [ ! -e plugin-ran ]
 }
 
+@test "a library that the loader does not find is named, also where this shell's LD_LIBRARY_PATH has it" {
+  plugin_with_library
+  finds plugin-library-missing
+  [[ $output == *"stops every job"*"libextra.so.1 is not found"*"Install the library"* ]]
+  LD_LIBRARY_PATH=$PWD/private finds plugin-library-missing
+  [[ $output == *"Only this shell's LD_LIBRARY_PATH finds it"* ]]
+  [ ! -e plugin-ran ]
+}
+
+@test "a library that is closed to users, open to changes, too old or damaged is named" {
+  plugin_with_library -Wl,-rpath,"$PWD/private"
+  finds
+  chmod 700 private
+  finds plugin-library-missing
+  [[ $output == *"Run chmod o+x $PWD/private."* ]]
+  chmod 777 private
+  finds plugin-writable
+  chmod 755 private
+  make_library EXTRA_1
+  finds plugin-library-missing
+  [[ $output == *"libextra.so.1: version "?EXTRA_2?" not found"* ]]
+  for size in 5000 10; do
+    truncate -s $size private/libextra.so.1
+    finds plugin-library-missing
+  done
+  [ ! -e plugin-ran ]
+}
+
+@test "a plugin or probe of another version is named, also when stripped" {
+  list_own_copy
+  strip "$own_plugin" "$probe"
+  finds
+  its_version=7.10.0 make_plugin "$own_plugin" presto "$(this_slurm)"
+  finds version-mismatch
+  [[ $output == *"the plugin $own_plugin is version 7.10.0, and presto-slots is"* ]]
+  objcopy --remove-section .note.spank-presto "$probe"
+  finds version-mismatch
+  [[ $output == *"7.10.0, the probe $probe is version 0.1.0, and"* ]]
+}
+
+@test "a plugin for another kind of machine is named" {
+  list_own_copy
+  printf '\x02' | dd of="$own_plugin" bs=1 seek=18 conv=notrunc status=none # e_machine: SPARC
+  finds plugin-unloadable
+  [[ $output == *"not a Slurm plugin for this machine"* ]]
+}
+
+@test "where Slurm's own plugins are not found, its release is not guessed" {
+  echo "PluginDir=$PWD" >> slurm.conf
+  finds slurm-not-found pmi2-missing
+}
+
 @test "a plugin that is absent, cut short or something else is named" {
   file=$prefix/lib/spank_presto.so
   echo "required $file" > plugstack.conf
@@ -138,9 +218,7 @@ END
 }
 
 @test "a probe that users cannot run, that they can replace, or that is cut short is named" {
-  cp -a "$prefix"/{lib,libexec} .
-  echo "required $PWD/lib/spank-presto/spank_presto.so" > plugstack.conf
-  probe=$PWD/libexec/spank-presto/presto-probe
+  list_own_copy
   chmod 744 "$probe"
   finds probe-cannot-run
   [[ $output == *"Run chmod o+x $probe."* ]]

@@ -24,7 +24,4 @@ struct PluginFile {
 // (ENOEXEC).
 std::optional<PluginFile> read_plugin_file(const std::string& path);
 
-// Whether it is a program for this kind of machine, and not cut short. If not, errno is set as above.
-bool is_whole_program(const std::string& path);
-
 }  // namespace presto

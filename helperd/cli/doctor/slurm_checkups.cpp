@@ -1,7 +1,5 @@
 #include "helperd/cli/doctor/slurm_checkups.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
@@ -9,7 +7,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/installation.hpp"
-#include "helperd/cli/doctor/access.hpp"
+#include "helperd/cli/doctor/installation_checkups.hpp"
 #include "helperd/cli/doctor/plugin_file.hpp"
 #include "helperd/cli/doctor/slurm_files.hpp"
 
@@ -145,41 +143,6 @@ Checkup checkup_release(const PlugstackEntry& ours, const std::vector<std::strin
                         slurm->str(), ours.place)));
 }
 
-Findings probe_findings(const std::string& probe) {
-  std::error_code unreachable;
-  if (!std::filesystem::exists(probe, unreachable) && !unreachable) {
-    return {
-        make_finding(Code::installation_incomplete,
-                     text("the plugin looks for its probe at {}, and it is not there", probe),
-                     "List the plugin where it was installed, or a symbolic link to it, and not a copy.")};
-  }
-  Findings findings = access_findings(
-      probe, S_IROTH | S_IXOTH,
-      make_finding(Code::probe_cannot_run,
-                   text("ordinary users cannot run {}, so their steps are refused", probe), ""));
-  if (!is_whole_program(probe) && errno != EACCES) {
-    findings +=
-        make_finding(Code::installation_incomplete, text("{} is not a whole program for this machine", probe),
-                     "Install spank-presto again.");
-  }
-  return findings;
-}
-
-Checkup checkup_files(const PlugstackEntry& ours) {
-  std::error_code absent;
-  const std::filesystem::path plugin = std::filesystem::canonical(ours.path, absent);
-  if (absent) return checkup_skipped("plugin-files", "the plugin's file is not there");
-  const std::filesystem::path probe =
-      plugin.parent_path().parent_path().parent_path() /
-      std::filesystem::path(installed_probe_path()).lexically_relative(installation_prefix());
-  Findings findings = access_findings(
-      ours.path, S_IROTH,
-      make_finding(Code::plugin_unloadable,
-                   text("ordinary users cannot read {}, so their srun fails", ours.path), ""));
-  return {"plugin-files", "every user can use the plugin and its probe, and only root can change them",
-          merge_findings(findings += probe_findings(probe))};
-}
-
 Checkup checkup_pmi2(const std::vector<std::string>& folders) {
   const std::string path = find_plugin("mpi_pmi2.so", folders);
   if (path != "mpi_pmi2.so" && read_plugin_file(path)) return {"pmi2", "Slurm has its PMI2 plugin, " + path};
@@ -214,9 +177,11 @@ SlurmExamination examine_slurm() {
       checkup_listed(ours, stack, conf)};
   if (!ours.empty()) {
     const PlugstackEntry& first = *ours[0];
-    checkups.insert(checkups.end(), {checkup_required(first), checkup_order(first, stack),
-                                     checkup_arguments(first, result.settings),
-                                     checkup_release(first, folders), checkup_files(first)});
+    checkups.insert(checkups.end(),
+                    {checkup_required(first), checkup_order(first, stack),
+                     checkup_arguments(first, result.settings), checkup_release(first, folders)});
+    const Checkups of_files = examine_installation(first.path);
+    checkups.insert(checkups.end(), of_files.begin(), of_files.end());
   }
   checkups.push_back(checkup_pmi2(folders));
   return result;
