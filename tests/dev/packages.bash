@@ -6,7 +6,8 @@ as_root() {
   if [ "$(id -u)" = 0 ]; then
     "$@"
   else
-    sudo --preserve-env=PRESTO_STAGE,PRESTO_CACHE,PRESTO_CONDA_UCX,PRESTO_TOPOLOGIES env "PATH=$PATH" "$@"
+    sudo --preserve-env=PRESTO_STAGE,PRESTO_CACHE,PRESTO_CONDA_UCX,PRESTO_OLD_GLIBC,PRESTO_TOPOLOGIES \
+      env "PATH=$PATH" "$@"
   fi
 }
 
@@ -16,10 +17,11 @@ packages_for() {
     build)
       echo g++ cmake ninja-build pkg-config scdoc libslurm-dev libpmi2-0-dev libhwloc-dev libhwloc-plugins \
         libucx-dev libibverbs-dev libnuma-dev libmnl-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev \
-        libcli11-dev libasio-dev libsystemd-dev catch2
+        libcli11-dev libasio-dev libsystemd-dev libelf-dev catch2
       ;;
     cluster) echo slurmctld slurmd slurm-client munge iproute2 ibverbs-providers ucx-utils jq curl procps ;;
     test) cat tests/packages.txt ;;
+    arm) [ "$(uname -m)" = aarch64 ] || echo g++-aarch64-linux-gnu qemu-user ;;
     bench) echo numactl socat ;;
     package) echo debhelper rpm ;;
     lint) echo clang-format-14 clang-tidy-19 shellcheck ;;

@@ -44,6 +44,8 @@ suite_presto() {
 
 suite_vm() { as_root tests/vm/run "$@"; }
 suite_distro() { as_root tests/distro/run "$@"; }
+suite_arm() { tests/arm/run; }
+suite_forky() { as_root tests/forky/run "$@"; }
 suite_fuzz() { tests/fuzz/run "$@"; }
 
 # Captures of real machines are not ours to ship. Without them, their test says that it is skipped.
@@ -61,16 +63,27 @@ install_conda_ucx() {
     --root-prefix "$PRESTO_CACHE/mamba" --prefix "$PRESTO_CONDA_UCX" -c conda-forge ucx=1.22.0
 }
 
+# Without micromamba, the tests that run the probe on glibc 2.28 say that they are skipped.
+install_old_glibc() {
+  [ -z "${PRESTO_OLD_GLIBC+set}" ] || return 0
+  export PRESTO_OLD_GLIBC=
+  command -v micromamba > /dev/null && [ "$(uname -m)" = x86_64 ] || return 0
+  PRESTO_OLD_GLIBC=$PRESTO_CACHE/sysroot-2.28/x86_64-conda-linux-gnu/sysroot/lib64
+  [ -e "$PRESTO_OLD_GLIBC/libc.so.6" ] || as_root micromamba create --yes --quiet \
+    --root-prefix "$PRESTO_CACHE/mamba" --prefix "$PRESTO_CACHE/sysroot-2.28" -c conda-forge sysroot_linux-64=2.28
+}
+
 prepare_suites() {
-  install_packages build cluster test
+  install_packages build cluster test arm
   find_topologies
   install_conda_ucx
+  install_old_glibc
 }
 
 run_one_suite() {
   declare -F "suite_$1" > /dev/null || refuse "there is no suite '$1'"
   prepare_suites
-  case $1 in unit | cli | slurm | vm | presto) build dev ;; esac
+  case $1 in unit | cli | slurm | vm | presto | forky) build dev ;; esac
   "suite_$1" "${@:2}"
 }
 
@@ -91,7 +104,7 @@ run_every_suite() {
   prepare_suites
   rm -rf build/logs
   mkdir -p build/logs
-  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro sanitize fuzz) &
+  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro sanitize fuzz arm) &
   compiling=$!
   build dev || { wait $compiling && return 1; }
   run_in_turn unit cli slurm vm presto

@@ -5,21 +5,6 @@
 suite=trixie
 roots=$PRESTO_CACHE/$suite
 
-package_source() {
-  local source
-  # shellcheck disable=SC2016 # apt's own placeholder
-  source=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-  # Cloud images name a file that lists mirrors, which debootstrap does not read.
-  if [[ $source == mirror+file:* ]]; then
-    source=${source#mirror+file:}
-    source=$(awk '/^[a-z]/ { print $1; exit }' "${source%/}")
-  fi
-  grep . <<< "$source" || {
-    echo "This machine's apt knows no Debian package source. Run apt-get update." >&2
-    return 1
-  }
-}
-
 bootstrap() {
   local root=$1 source
   source=$(package_source)
