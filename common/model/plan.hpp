@@ -34,10 +34,17 @@ struct Slot {
   bool soft_roce = false;                  // one of its rails is
 };
 
+// An RDMA port that is not taken to be part of the exchange fabric.
+struct LeftOutPort {
+  std::string name;
+  std::string reason;  // for people
+};
+
 struct Plan {
   Fabric fabric = Fabric::off;  // never `automatic`
   std::vector<Slot> slots;      // one per worker, or none if a finding is an error
   Findings findings;
+  std::vector<LeftOutPort> left_out;
 };
 
 void to_json(Json& json, const Slot& slot);

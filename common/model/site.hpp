@@ -21,6 +21,7 @@ struct Site {
   int first_port = 10000;
   int last_port = 32767;                      // Linux hands out ephemeral ports from 32768
   std::vector<std::string> ignored_devices;   // shell patterns, matched against names and PCI addresses
+  std::vector<std::string> fabric_devices;    // likewise: the fabric's ports; empty: the planner chooses
   std::map<std::string, int> expected_rails;  // by fabric name; beats what the instance type implies
   UcxPolicy ucx;
   std::map<std::string, Settings> ucx_profiles;  // overrides, by the layer names of worker/ucx_profile.hpp

@@ -24,6 +24,10 @@ Check a change with *presto-helperd --check-config*, and apply it with *systemct
 *ignored_devices*
 	A list of shell patterns. A device whose name or PCI address matches one is never chosen.
 
+*fabric_devices*
+	A list of such patterns, for the RDMA ports that form the exchange fabric. Without it, the planner tells
+	them from storage and management ports by itself, and *presto-slots plan* shows its choice.
+
 *expected_rails.efa*, *expected_rails.ib*, *expected_rails.roce*
 	How many rails of that fabric the node should have. It beats what an EC2 instance type implies.
 

@@ -48,9 +48,17 @@ std::string one_line_of_text(const SiteEntry& entry) {
   return words;
 }
 
+std::vector<std::string> device_patterns(const SiteEntry& entry, std::string_view key) {
+  return value_as<std::vector<std::string>>(entry, "a list of text",
+                                            text(R"(Write it as {} = ["mlx5_2", "0000:3b:*"].)", key));
+}
+
 void read_ignored_devices(const SiteEntry& entry, Site& site) {
-  site.ignored_devices = value_as<std::vector<std::string>>(
-      entry, "a list of text", R"(Write it as ignored_devices = ["mlx5_2", "0000:3b:*"].)");
+  site.ignored_devices = device_patterns(entry, "ignored_devices");
+}
+
+void read_fabric_devices(const SiteEntry& entry, Site& site) {
+  site.fabric_devices = device_patterns(entry, "fabric_devices");
 }
 
 void read_ucx_version(const SiteEntry& entry, Site& site) {
@@ -85,6 +93,7 @@ const std::map<std::string, KeyReader>& fixed_keys() {
       {"last_port", [](const SiteEntry& entry,
                        Site& site) { site.last_port = number_within(entry, lowest_port, highest_port); }},
       {"ignored_devices", read_ignored_devices},
+      {"fabric_devices", read_fabric_devices},
       {"expected_rails.efa", read_expected_rails},
       {"expected_rails.ib", read_expected_rails},
       {"expected_rails.roce", read_expected_rails},
