@@ -14,10 +14,11 @@ needs_conda_forge() {
   [ "$(uname -m)" = x86_64 ] || skip "only builds for x86-64 are pinned"
 }
 
-@test "the pinned UCX lands in the prefix with its EFA module, and passes check --image" {
+@test "the installed script puts the pinned UCX in the prefix with its EFA module, and it passes check --image" {
   needs_conda_forge
+  cmake --install "${PRESTO_STAGE%/stage}" --prefix "$PWD/installed" > /dev/null
   mkdir ucx
-  run -0 script/install --cuda 13 ucx
+  PATH=${PATH#*:} run -0 installed/share/spank-presto/ucx/install --cuda 13 ucx
   [[ $output == *"Installed ucx=1.22.0=h6cc3e34_1 "* ]]
   [ -e ucx/lib/ucx/libuct_ib_efa.so.0 ]
   [[ $(ucx/bin/ucx_info -v) == *1.22.0* ]]
@@ -32,12 +33,19 @@ needs_conda_forge() {
 }
 
 @test "a CUDA version without a pin, a prefix in use and bad usage are refused" {
-  run -2 script/install --cuda 11 ucx
-  [[ $output == *"no UCX build is pinned for CUDA '11'"* ]]
   run -2 script/install
   run -2 script/install ucx --cuda
   run -2 script/install one two
   [ "$(uname -m)" = x86_64 ] || return 0
+  run -2 script/install --cuda 11 ucx
+  [[ $output == *"no UCX build is pinned for CUDA '11'"* ]]
   run -1 script/install script
   [[ $output == *"is not empty"* ]]
+}
+
+@test "a kind of machine without a pin is told so, and the way on" {
+  sed -i '/^linux-/d' script/pins
+  run -2 script/install ucx
+  [[ $output == *"no UCX build is pinned for linux-"*"add lines for linux-"* ]]
+  [ ! -e ucx ]
 }

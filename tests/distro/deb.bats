@@ -20,6 +20,8 @@ in_cluster() {
   ls /usr/share/man/{man1/presto-slots.1,man5/helperd.toml.5,man7/spank-presto.7,man8/presto-helperd.8}.gz
   ls /usr/share/bash-completion/completions/presto-slots /etc/spank-presto/helperd.toml
   grep -x 'required /usr/lib/spank-presto/spank_presto.so' $link
+  run -2 /usr/share/spank-presto/ucx/install --cuda 11 /opt/ucx
+  [[ $output == *"no UCX build is pinned"*/usr/share/spank-presto/ucx* ]]
 }
 
 @test "an ordinary user's job starts sixteen workers on two nodes" {
@@ -38,7 +40,7 @@ in_cluster() {
 
 @test "doctor finds no error" {
   run -0 in_cluster on-node n1 presto-slots doctor
-  [[ $output == *"listed once, at $link"* ]]
+  [[ $output == *"listed once, at $link"*"ok: the libraries of the plugin"*"ok: the plugin and its probe are of"* ]]
 }
 
 @test "a reinstall keeps the admin's arguments" {
