@@ -6,7 +6,9 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/plugin_settings.hpp"
 #include "common/system/descriptor.hpp"
+#include "helperd/cli/doctor/slurm_files.hpp"
 #include "helperd/site/site_file.hpp"
 
 namespace presto {
@@ -15,6 +17,19 @@ namespace {
 std::vector<Command>& command_list() {
   static std::vector<Command> commands;
   return commands;
+}
+
+// A host or container without Slurm's configuration has none, and neither has one without the plugin.
+OptionValues read_site_defaults() {
+  SlurmConf conf;
+  try {
+    conf = read_slurm_conf();
+  } catch (const Refusal&) {
+    return {};
+  }
+  const Plugstack stack = read_plugstack(conf);
+  const std::vector<const PlugstackEntry*> ours = entries_of(stack, "presto");
+  return ours.empty() ? OptionValues{} : parse_plugin_settings(ours[0]->arguments).defaults;
 }
 
 }  // namespace
@@ -34,7 +49,8 @@ std::optional<int> Invocation::integer(const std::string& name, int lowest, int 
 }
 
 Request Invocation::request() const {
-  return as_usage([&] { return parse_request(values); });
+  static const OptionValues site_defaults = read_site_defaults();
+  return as_usage([&] { return parse_request(values, site_defaults); });
 }
 
 Site Invocation::site() const {

@@ -14,18 +14,6 @@
 namespace presto {
 namespace {
 
-// A plugin is known by its usual file name, which a missing one still has, or by the name that it exports.
-std::vector<const PlugstackEntry*> entries_of(const Plugstack& stack, const std::string& name) {
-  std::vector<const PlugstackEntry*> entries;
-  for (const PlugstackEntry& entry : stack.entries) {
-    if (std::filesystem::path(entry.path).filename() == "spank_" + name + ".so" ||
-        read_plugin_file(entry.path).value_or(PluginFile{}).name == name) {
-      entries.push_back(&entry);
-    }
-  }
-  return entries;
-}
-
 // Slurm's own plugins carry its version, and reading one runs nothing and asks no controller.
 std::optional<SlurmRelease> installed_slurm_release(const std::vector<std::string>& folders) {
   for (const char* file : {"auth_munge.so", "auth_slurm.so", "auth_none.so"}) {

@@ -12,6 +12,7 @@
 #include "common/base/strings.hpp"
 #include "common/system/files.hpp"
 #include "helperd/cli/doctor/access.hpp"
+#include "helperd/cli/doctor/plugin_file.hpp"
 
 namespace presto {
 namespace {
@@ -89,6 +90,17 @@ std::string find_plugin(const std::string& file, const std::vector<std::string>&
     if (std::string path = std::filesystem::path(folder) / file; path_exists(path)) return path;
   }
   return file;
+}
+
+std::vector<const PlugstackEntry*> entries_of(const Plugstack& stack, const std::string& name) {
+  std::vector<const PlugstackEntry*> entries;
+  for (const PlugstackEntry& entry : stack.entries) {
+    if (std::filesystem::path(entry.path).filename() == "spank_" + name + ".so" ||
+        read_plugin_file(entry.path).value_or(PluginFile{}).name == name) {
+      entries.push_back(&entry);
+    }
+  }
+  return entries;
 }
 
 Plugstack read_plugstack(const SlurmConf& conf) {

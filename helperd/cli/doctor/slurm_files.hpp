@@ -30,4 +30,7 @@ struct Plugstack {
 
 Plugstack read_plugstack(const SlurmConf& conf);
 
+// A plugin is known by its usual file name, which a missing one still has, or by the name that it exports.
+std::vector<const PlugstackEntry*> entries_of(const Plugstack& stack, const std::string& name);
+
 }  // namespace presto
