@@ -4,3 +4,29 @@ add_library(enter_root MODULE enter_root.cpp)
 set_target_properties(enter_root PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PRESTO_STAGE}/tests)
 target_include_directories(enter_root SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 target_link_libraries(enter_root PRIVATE presto_system)
+
+# double_library(FILE SOURCE...): tests/doubles/FILE in the stage. The target `doubles` builds them all.
+add_custom_target(doubles)
+function(double_library file)
+  string(MAKE_C_IDENTIFIER double_${file} target)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${file} PREFIX "" SUFFIX "" LIBRARY_OUTPUT_DIRECTORY ${PRESTO_STAGE}/tests/doubles)
+  # Benchmarks run over them, and workers' images need not have a C++ run time.
+  target_compile_options(${target} PRIVATE -O1)
+  target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+  add_dependencies(doubles ${target})
+endfunction()
+
+# UCX loads libefa and libnvidia-ml too, and finds their functions in the libraries beside them.
+set(nothing ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
+file(CONFIGURE OUTPUT ${nothing} CONTENT "")
+double_library(libibverbs.so.1 efa/wire.cpp efa/queues.cpp efa/verbs.cpp efa/constant_verbs.cpp)
+double_library(libefa.so.1 ${nothing})
+double_library(libcuda.so.1 cuda/driver.cpp cuda/constant_calls.cpp)
+double_library(libnvidia-ml.so.1 ${nothing})
+double_library(preload.so memlock.cpp rdma_netlink.cpp)
+set_source_files_properties(efa/constant_verbs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+foreach(target double_libibverbs_so_1 double_libefa_so_1)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/efa/versions.map)
+endforeach()
