@@ -32,6 +32,7 @@ struct Slot {
   std::string why;                         // why it got these rails, for people
   int http_port = 0;                       // 0 until ports are assigned
   bool soft_roce = false;                  // one of its rails is
+  bool host_staging = false;  // the node checks found that its GPU memory must pass through the host
 };
 
 // An RDMA port that is not taken to be part of the exchange fabric.

@@ -91,6 +91,11 @@ Finding cannot_run(const std::string& path, const std::string& why) {
 
 }  // namespace
 
+void learn_from_checks(Slot& slot, const CheckResult& result) {
+  slot.host_staging =
+      slot.gpu && std::ranges::find_first_of(slot.rails, result.host_staged_rails) != slot.rails.end();
+}
+
 struct ProbeSession::Child {
   CheckRequest request;
   std::string path;

@@ -28,7 +28,11 @@ struct CheckResult {
   std::string ucx_version;
   std::string ucx_library;
   std::string contact;  // with offer_proof: what a neighbour needs to reach this probe; at most 400 bytes
+  std::vector<std::string> host_staged_rails;  // over which GPU memory is best sent through the host
 };
+
+// Keeps in the slot what the checks found that changes its worker's variables. Call it before they are made.
+void learn_from_checks(Slot& slot, const CheckResult& result);
 
 class ProbeSession {
  public:
