@@ -31,15 +31,17 @@ suite_slurm() {
 }
 
 suite_presto() {
-  local status=0
-  as_root tests/demo/workers || { echo "not ok 1 ./dev demo" && return 1; }
-  echo "ok 1 ./dev demo"
-  as_root tests/demo/presto || status=$?
-  case $status in
-    0) echo "ok 2 ./dev demo presto" ;;
-    77) echo "ok 2 ./dev demo presto # skip micromamba is not installed" ;;
-    *) echo "not ok 2 ./dev demo presto" && return 1 ;;
-  esac
+  local demo count=0 status=0
+  [ $# -gt 0 ] || set -- workers efa presto
+  for demo in "$@"; do
+    count=$((count + 1))
+    as_root "tests/demo/$demo" && echo "ok $count ./dev demo $demo" && continue
+    case $? in
+      77) echo "ok $count ./dev demo $demo # skip micromamba is not installed" ;;
+      *) echo "not ok $count ./dev demo $demo" && status=1 ;;
+    esac
+  done
+  return $status
 }
 
 suite_vm() { as_root tests/vm/run "$@"; }
@@ -73,7 +75,17 @@ install_old_glibc() {
     --root-prefix "$PRESTO_CACHE/mamba" --prefix "$PRESTO_CACHE/sysroot-2.28" -c conda-forge sysroot_linux-64=2.28
 }
 
+# In CI a run without micromamba would pass with EFA and Presto untested.
+require_micromamba_in_ci() {
+  [ "${CI:-}" = true ] || return 0
+  command -v micromamba > /dev/null && [ -n "${PRESTO_CONDA_UCX-default}" ] && return 0
+  echo "./dev: in CI no test may be skipped for want of micromamba. Put it on the PATH, and do not set" \
+    "PRESTO_CONDA_UCX to nothing." >&2
+  exit 1
+}
+
 prepare_suites() {
+  require_micromamba_in_ci
   install_packages build cluster test arm
   find_topologies
   install_conda_ucx

@@ -1,10 +1,8 @@
 #include "tests/worker/exchange_server.hpp"
 
-#include <netdb.h>
-#include <unistd.h>
-
-#include <memory>
+#include <algorithm>
 #include <stdexcept>
+#include <thread>
 
 #include "common/base/deadline.hpp"
 
@@ -15,28 +13,18 @@ void expect_ok(ucs_status_t status, const std::string& what) {
   if (status != UCS_OK) throw std::runtime_error(what + ": " + ucs_status_string(status));
 }
 
-std::shared_ptr<addrinfo> socket_address(const Endpoint& endpoint) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (::getaddrinfo(endpoint.address.c_str(), std::to_string(endpoint.port).c_str(), &hints, &found) != 0) {
-    throw std::runtime_error("'" + endpoint.address + "' is no IP address");
-  }
-  return {found, ::freeaddrinfo};
-}
-
-constexpr std::uint64_t error_handling_fields =
-    UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
-
 }  // namespace
 
-ExchangeServer::ExchangeServer(const Endpoint& endpoint) {
-  const ucp_params_t features{.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
+ExchangeServer::ExchangeServer(const PortAddress& own, const ExchangeSettings& settings)
+    : settings_(settings) {
+  ucp_params_t features{.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG | UCP_FEATURE_AM};
+  if (settings.wakeup) features.features |= UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
   expect_ok(ucp_init(&features, nullptr, &context), "starting UCX");
   const ucp_worker_params_t defaults{};
   expect_ok(ucp_worker_create(context, &defaults, &worker_), "making a UCX worker");
 
-  const auto address = socket_address(endpoint);
+  const auto address = resolve(own);
   const ucp_listener_params_t parameters{
       .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
       .sockaddr = {address->ai_addr, address->ai_addrlen},
@@ -45,65 +33,84 @@ ExchangeServer::ExchangeServer(const Endpoint& endpoint) {
           this}};
   ucp_listener_h listener = nullptr;
   expect_ok(ucp_listener_create(worker_, &parameters, &listener),
-            "listening on port " + std::to_string(endpoint.port));
+            "listening on port " + std::to_string(own.port));
 }
 
+ucp_ep_params_t ExchangeServer::endpoint_parameters(ucs_status_t* failure) const {
+  return {.field_mask = UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
+          .err_mode = settings_.peer_error_handling ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
+          .err_handler = {
+              [](void* kept, ucp_ep_h, ucs_status_t status) { *static_cast<ucs_status_t*>(kept) = status; },
+              failure}};
+}
+
+// A connection that fails is for its caller to tell.
 void ExchangeServer::accept(ucp_conn_request_h request) {
-  const ucp_ep_params_t parameters{
-      .field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST | error_handling_fields,
-      .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-      .err_handler = {[](void* left, ucp_ep_h, ucs_status_t) { *static_cast<bool*>(left) = true; },
-                      &caller_left_},
-      .conn_request = request};
-  ucp_ep_create(worker_, &parameters, &caller_);
+  ucp_ep_params_t parameters = endpoint_parameters(&callers_status_);
+  parameters.field_mask |= UCP_EP_PARAM_FIELD_CONN_REQUEST;
+  parameters.conn_request = request;
+  ucp_ep_h caller = nullptr;
+  ucp_ep_create(worker_, &parameters, &caller);
 }
 
-ucp_ep_h ExchangeServer::connect(const Endpoint& peer) {
-  const auto address = socket_address(peer);
-  const ucp_ep_params_t parameters{
-      .field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR | error_handling_fields,
-      .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-      .err_handler = {[](void*, ucp_ep_h, ucs_status_t) {}, nullptr},
-      .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
-      .sockaddr = {address->ai_addr, address->ai_addrlen}};
+void ExchangeServer::send(const PortAddress& peer, ucp_tag_t tag, std::span<const std::uint32_t> words,
+                          std::string what) {
+  Transfer& transfer = transfers_.emplace_back(Transfer{std::move(what)});
+  const auto address = resolve(peer);
+  ucp_ep_params_t parameters = endpoint_parameters(&transfer.connection_status);
+  parameters.field_mask |= UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR;
+  parameters.flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER;
+  parameters.sockaddr = {address->ai_addr, address->ai_addrlen};
   ucp_ep_h connection = nullptr;
-  expect_ok(ucp_ep_create(worker_, &parameters, &connection), "connecting to " + peer.address);
-  return connection;
-}
-
-void ExchangeServer::disconnect(ucp_ep_h connection) {
-  const ucp_request_param_t at_once{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                    .flags = UCP_EP_CLOSE_FLAG_FORCE};
-  finish(ucp_ep_close_nbx(connection, &at_once), "disconnecting");
-}
-
-void* ExchangeServer::send(ucp_ep_h connection, ucp_tag_t tag, const std::vector<std::uint32_t>& words) {
+  expect_ok(ucp_ep_create(worker_, &parameters, &connection), transfer.what);
   const ucp_request_param_t defaults{};
-  return ucp_tag_send_nbx(connection, words.data(), words.size() * sizeof(words[0]), tag, &defaults);
+  transfer.request = ucp_tag_send_nbx(connection, words.data(), words.size_bytes(), tag, &defaults);
 }
 
-void* ExchangeServer::receive(ucp_tag_t tag, std::vector<std::uint32_t>& words) {
+void ExchangeServer::receive(ucp_tag_t tag, std::span<std::uint32_t> words, std::string what) {
   const ucp_request_param_t defaults{};
-  return ucp_tag_recv_nbx(worker_, words.data(), words.size() * sizeof(words[0]), tag, ~ucp_tag_t{0},
-                          &defaults);
+  transfers_.push_back({std::move(what), ucp_tag_recv_nbx(worker_, words.data(), words.size_bytes(), tag,
+                                                          ~ucp_tag_t{0}, &defaults)});
 }
 
-void ExchangeServer::finish(void* request, const std::string& what) {
-  if (!UCS_PTR_IS_PTR(request)) return expect_ok(UCS_PTR_RAW_STATUS(request), what);
-  progress_until([&] { return ucp_request_check_status(request) != UCS_INPROGRESS; }, what);
-  expect_ok(ucp_request_check_status(request), what);
-  ucp_request_free(request);
+ucs_status_t ExchangeServer::Transfer::status() const {
+  const ucs_status_t own =
+      UCS_PTR_IS_PTR(request) ? ucp_request_check_status(request) : UCS_PTR_RAW_STATUS(request);
+  return own != UCS_OK && connection_status != UCS_OK ? connection_status : own;
 }
 
-// Many of these share a test machine's few cores, so an idle one sleeps.
+void ExchangeServer::finish_transfers() {
+  const auto is_open = [](const Transfer& transfer) { return transfer.status() == UCS_INPROGRESS; };
+  const bool in_time = progress_in_time([&] {
+    for (const Transfer& transfer : transfers_) {
+      if (!is_open(transfer)) expect_ok(transfer.status(), transfer.what);
+    }
+    return std::ranges::none_of(transfers_, is_open);
+  });
+  if (!in_time) throw std::runtime_error(std::ranges::find_if(transfers_, is_open)->what + ": timed out");
+}
+
+// Many of these share a test machine's few cores, and UCX's wakeup feature would leave EFA out. So a worker
+// sleeps the longer, the longer it has had nothing to do.
 void ExchangeServer::progress() {
-  if (ucp_worker_progress(worker_) == 0) ::usleep(1000);
+  using namespace std::chrono_literals;
+  if (ucp_worker_progress(worker_) != 0) {
+    pause_ = 0us;
+    return;
+  }
+  std::this_thread::sleep_for(pause_);
+  pause_ = std::min<std::chrono::microseconds>(pause_ + pause_ / 2 + 100us, 50ms);
+}
+
+bool ExchangeServer::progress_in_time(const std::function<bool()>& done) {
+  for (const Deadline deadline(settings_.patience); !done(); progress()) {
+    if (deadline.passed()) return false;
+  }
+  return true;
 }
 
 void ExchangeServer::progress_until(const std::function<bool()>& done, const std::string& what) {
-  for (const Deadline deadline(std::chrono::seconds(60)); !done(); progress()) {
-    if (deadline.passed()) throw std::runtime_error(what + ": timed out");
-  }
+  if (!progress_in_time(done)) throw std::runtime_error(what + ": timed out");
 }
 
 }  // namespace presto

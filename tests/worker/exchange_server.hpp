@@ -2,41 +2,56 @@
 
 #include <ucp/api/ucp.h>
 
+#include <chrono>
+#include <deque>
 #include <functional>
+#include <span>
 #include <string>
-#include <vector>
 
-#include "common/probing/probe_messages.hpp"
+#include "tests/worker/http_port.hpp"
 
 namespace presto {
+
+struct ExchangeSettings {
+  bool peer_error_handling = true;
+  bool wakeup = false;
+  std::chrono::seconds patience{120};  // for each wait
+};
 
 // A UCX worker with a listener, used as a native Presto worker's exchange uses its own. It lives as long as
 // the process. Members throw std::runtime_error.
 class ExchangeServer {
  public:
-  explicit ExchangeServer(const Endpoint& endpoint);
+  ExchangeServer(const PortAddress& own, const ExchangeSettings& settings);
   ExchangeServer(const ExchangeServer&) = delete;
   ExchangeServer& operator=(const ExchangeServer&) = delete;
 
-  ucp_ep_h connect(const Endpoint& peer);
-  void disconnect(ucp_ep_h connection);
-  ucp_ep_h caller() const { return caller_; }  // the latest
-  bool caller_left() const { return caller_left_; }
-
-  // These return a request for finish().
-  void* send(ucp_ep_h connection, ucp_tag_t tag, const std::vector<std::uint32_t>& words);
-  void* receive(ucp_tag_t tag, std::vector<std::uint32_t>& words);
-  void finish(void* request, const std::string& what);
+  // These start a transfer, which finish_transfers() completes. A send dials the peer by socket address.
+  void send(const PortAddress& peer, ucp_tag_t tag, std::span<const std::uint32_t> words, std::string what);
+  void receive(ucp_tag_t tag, std::span<std::uint32_t> words, std::string what);
+  void finish_transfers();
 
   void progress();
   void progress_until(const std::function<bool()>& done, const std::string& what);
 
  private:
-  void accept(ucp_conn_request_h request);
+  struct Transfer {
+    std::string what;
+    void* request = nullptr;
+    ucs_status_t connection_status = UCS_OK;
 
+    ucs_status_t status() const;
+  };
+
+  ucp_ep_params_t endpoint_parameters(ucs_status_t* failure) const;
+  void accept(ucp_conn_request_h request);
+  bool progress_in_time(const std::function<bool()>& done);
+
+  ExchangeSettings settings_;
   ucp_worker_h worker_ = nullptr;
-  ucp_ep_h caller_ = nullptr;
-  bool caller_left_ = false;
+  std::deque<Transfer> transfers_;  // UCX holds pointers into it
+  ucs_status_t callers_status_ = UCS_OK;
+  std::chrono::microseconds pause_{0};
 };
 
 }  // namespace presto

@@ -1,39 +1,47 @@
 // A stand-in for a native Presto worker, on real UCX. By its PRESTO_* variables it listens for UCX and
 // answers HTTP.
-//
-//   ucx-worker serve [IGNORED...]             until SIGTERM
-//   ucx-worker exchange DIR [--megabytes N]   sends to a worker of DIR/step.json on the next node, receives
-//                                             from one on the previous, and checks every byte
-#include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <numeric>
-#include <thread>
 
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
+#include "common/base/id_set.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
-#include "common/probing/tcp_control.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/step/step_file.hpp"
+#include "common/system/descriptor.hpp"
 #include "tests/worker/exchange_server.hpp"
+#include "tests/worker/payload_memory.hpp"
 
 namespace presto {
 namespace {
 
-using namespace std::chrono_literals;
+constexpr const char* worker_usage = R"(usage: ucx-worker serve [IGNORED...]
+       ucx-worker exchange DIR [OPTION VALUE]...
 
-constexpr ucp_tag_t payload_tag = 1;
-constexpr ucp_tag_t receipt_tag = 2;
+`serve` listens until SIGTERM. `exchange` dials every other worker of DIR/step.json by socket address, sends
+each a payload, and checks every byte of theirs.
 
-struct Peer {
-  int id = 0;
-  std::string node;
-  Endpoint http;
-  Endpoint ucx;
+  --megabytes N                 the size of a payload, up to 4096; default 1
+  --only ID,ID...               only these workers take part
+  --memory host|cuda|cuda-pool  where the payloads lie; the GPU is the made-up one
+  --errors on|off               UCX's peer error handling; default as in Presto
+  --wakeup on|off               UCX's wakeup feature; default off
+  --patience SECONDS            for each wait; default 120
+)";
+
+struct ExchangeOrder {
+  std::string run_folder;
+  std::size_t megabytes = 1;
+  IdSet only;
+  PayloadMemory memory = PayloadMemory::host;
+  std::optional<bool> errors;
+  ExchangeSettings settings;
 };
 
 std::string required_variable(const std::string& name) {
@@ -42,117 +50,129 @@ std::string required_variable(const std::string& name) {
   return value;
 }
 
-Endpoint own_endpoint(const std::string& port_variable) {
+PortAddress own_port(const std::string& port_variable) {
   return {required_variable("PRESTO_INTERNAL_ADDRESS"), std::stoi(required_variable(port_variable))};
 }
 
-void answer_http(const Descriptor& listener) {
-  for (;;) {
-    wait_until_ready(listener.get(), POLLIN, Deadline(1h));
-    LineChannel client{Descriptor(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))};
-    const Deadline deadline(2s);
-    std::optional<std::string> line;
-    do line = client.receive(deadline);
-    while (line && !trim(*line).empty());
-    if (line) client.send("HTTP/1.1 200 OK\r\nContent-Length: 3\r\nConnection: close\r\n\r\n{}");
+// Velox's CPU exchange reads a variable. For GPU workers on EFA, the rendered config turns it off.
+bool presto_handles_peer_errors(const Worker& own) {
+  if (own.slot.gpu) return own.fabric != Fabric::efa;
+  return value_of(parse_environment(environ), "VELOX_UCX_ERROR_HANDLING") != "0";
+}
+
+// It names both ends, so a payload that reaches the wrong listener is not taken.
+ucp_tag_t tag_between(const Worker& from, const Worker& to) {
+  return static_cast<ucp_tag_t>(from.id) << 32U | static_cast<ucp_tag_t>(to.id);
+}
+
+std::uint32_t first_word_of(const Worker& sender) {
+  return static_cast<std::uint32_t>(sender.id + 1) << 20U;
+}
+
+bool is_payload_of(const Worker& sender, std::span<const std::uint32_t> words) {
+  std::uint32_t expected = first_word_of(sender);
+  return std::ranges::all_of(words, [&](std::uint32_t word) { return word == expected++; });
+}
+
+std::string describe_peer(const Worker& peer) {
+  return text("worker {} on {} at {}", peer.id, peer.node, peer.slot.address);
+}
+
+void exchange_with(const std::vector<Worker>& peers, const Worker& own, ExchangeOrder order) {
+  const std::span<std::uint32_t> outgoing = allocate_payload(order.memory, order.megabytes);
+  std::iota(outgoing.begin(), outgoing.end(), first_word_of(own));
+  order.settings.peer_error_handling = order.errors.value_or(presto_handles_peer_errors(own));
+  ExchangeServer server(own_port("PRESTO_UCX_PORT"), order.settings);
+  serve_http(own_port("PRESTO_HTTP_PORT"));  // second, so that a worker which answers HTTP can be dialled
+
+  for (const Worker& peer : peers) {
+    server.progress_until(
+        [&] {
+          return is_listening({peer.slot.address, peer.slot.http_port});
+        },
+        "waiting for " + describe_peer(peer));
+    server.send({peer.slot.address, peer.slot.http_port + ucx_port_offset}, tag_between(own, peer), outgoing,
+                "sending to " + describe_peer(peer));
   }
-}
-
-// After the UCX listener, so that a worker which answers HTTP can be dialled.
-void start_http() {
-  Descriptor listener = listen_at(own_endpoint("PRESTO_HTTP_PORT"));
-  if (!listener) throw std::runtime_error("listening for HTTP: " + describe_errno(errno));
-  std::thread(answer_http, std::move(listener)).detach();
-}
-
-// The workers that have the same slot as `id` on their nodes; on a single node, all of them.
-std::vector<Peer> ring_of(int id, const std::string& run_folder) {
-  const std::vector<Worker> workers = read_step_file(run_folder + "/step.json").workers;
-  const auto own = std::ranges::find(workers, id, &Worker::id);
-  if (own == workers.end()) throw std::runtime_error(text("step.json has no worker {}", id));
-  const bool one_node = std::ranges::count(workers, own->node, &Worker::node) == std::ssize(workers);
-  std::vector<Peer> ring;
-  for (const Worker& worker : workers) {
-    const Slot& slot = worker.slot;
-    if (!one_node && slot.index != own->slot.index) continue;
-    ring.push_back({worker.id,
-                    worker.node,
-                    {slot.address, slot.http_port},
-                    {slot.address, slot.http_port + ucx_port_offset}});
+  std::vector<std::span<std::uint32_t>> incoming;
+  for (const Worker& peer : peers) {
+    incoming.push_back(allocate_payload(order.memory, order.megabytes));
+    server.receive(tag_between(peer, own), incoming.back(), "receiving from " + describe_peer(peer));
   }
-  return ring;
-}
-
-std::vector<std::uint32_t> payload_of(const Peer& sender, std::size_t megabytes) {
-  std::vector<std::uint32_t> words((megabytes << 20U) / sizeof(std::uint32_t));
-  std::iota(words.begin(), words.end(), static_cast<std::uint32_t>(sender.id + 1) << 20U);
-  return words;
-}
-
-void await_worker(ExchangeServer& server, const Peer& peer) {
-  std::optional<ControlCall> call;
-  Deadline next_try(0ms);
-  server.progress_until(
-      [&] {
-        if (next_try.passed() && (!call || !call->error().empty())) {
-          call.emplace(peer.http, Greeting{});
-          next_try = Deadline(20ms);
-        }
-        call->receive();
-        return call->connected();
-      },
-      text("waiting for worker {}", peer.id));
-}
-
-void exchange(const std::string& run_folder, std::size_t megabytes) {
-  const int id = std::stoi(required_variable("PRESTO_WORKER_ID"));
-  const std::vector<Peer> ring = ring_of(id, run_folder);
-  const auto place = static_cast<std::size_t>(std::ranges::find(ring, id, &Peer::id) - ring.begin());
-  const Peer& next = ring[(place + 1) % ring.size()];
-  const Peer& previous = ring[(place + ring.size() - 1) % ring.size()];
-  const std::vector<std::uint32_t> outgoing = payload_of(ring[place], megabytes);
-  std::vector<std::uint32_t> incoming(outgoing.size());
-  const std::vector<std::uint32_t> our_receipt(1);
-  std::vector<std::uint32_t> their_receipt(1);
-
-  ExchangeServer server(own_endpoint("PRESTO_UCX_PORT"));
-  start_http();
-  void* receiving = server.receive(payload_tag, incoming);
-  await_worker(server, next);
-  ucp_ep_h connection = server.connect(next.ucx);
-  server.finish(server.send(connection, payload_tag, outgoing), text("sending to worker {}", next.id));
-  server.finish(receiving, text("receiving from worker {}", previous.id));
-  if (incoming != payload_of(previous, megabytes)) throw std::runtime_error("the payload arrived damaged");
+  server.finish_transfers();
+  for (std::size_t i = 0; i < peers.size(); ++i) {
+    if (!is_payload_of(peers[i], incoming[i]))
+      throw std::runtime_error("the payload of " + describe_peer(peers[i]) + " arrived damaged");
+  }
 
   // Nobody leaves while another still needs them.
-  void* receipting = server.send(server.caller(), receipt_tag, our_receipt);
-  server.finish(server.receive(receipt_tag, their_receipt), "waiting for the receipt");
-  server.disconnect(connection);
-  server.progress_until([&] { return server.caller_left(); },
-                        text("waiting for worker {} to leave", previous.id));
-  if (UCS_PTR_IS_PTR(receipting)) ucp_request_free(receipting);
-  write_all(
-      STDOUT_FILENO,
-      text("worker {} on {} sent {} MiB to worker {} on {} and received {} MiB intact from worker {} on {}\n",
-           id, ring[place].node, megabytes, next.id, next.node, megabytes, previous.id, previous.node));
+  for (const Worker& peer : peers) {
+    server.progress_until(
+        [&] {
+          return tell_finished({peer.slot.address, peer.slot.http_port});
+        },
+        "taking leave of " + describe_peer(peer));
+  }
+  server.progress_until([&] { return finished_peers() == std::ssize(peers); },
+                        "waiting for the others to finish");
+}
+
+void exchange(const ExchangeOrder& order) {
+  const int id = std::stoi(required_variable("PRESTO_WORKER_ID"));
+  const auto takes_part = [&](int worker) { return order.only.empty() || order.only.contains(worker); };
+  if (!takes_part(id)) return;
+  std::vector<Worker> peers = read_step_file(order.run_folder + "/step.json").workers;
+  const auto found = std::ranges::find(peers, id, &Worker::id);
+  if (found == peers.end()) throw std::runtime_error(text("step.json has no worker {}", id));
+  const Worker own = *found;
+  std::erase_if(peers, [&](const Worker& peer) { return peer.id == id || !takes_part(peer.id); });
+  exchange_with(peers, own, order);
+  std::fflush(nullptr);  // UCX's log
+  write_all(STDOUT_FILENO, text("worker {} on {} exchanged {} MiB intact with {}{}\n", id, own.node,
+                                order.megabytes, counted(peers.size(), "worker"),
+                                order.memory == PayloadMemory::host ? "" : ": " + describe_gpu_use()));
 }
 
 [[noreturn]] void serve() {
   std::signal(SIGTERM, [](int) { ::_exit(0); });
-  ExchangeServer server(own_endpoint("PRESTO_UCX_PORT"));
-  start_http();
-  for (;; ::usleep(20000)) server.progress();
+  ExchangeServer server(own_port("PRESTO_UCX_PORT"), {});
+  serve_http(own_port("PRESTO_HTTP_PORT"));
+  for (;;) server.progress();
+}
+
+bool take_option(ExchangeOrder& order, const std::string& name, const std::string& value) {
+  const std::int64_t number = parse_integer(value).value_or(0);
+  const bool is_switch = value == "on" || value == "off";
+  if (name == "--megabytes" && number >= 1 && number <= 4096) {
+    order.megabytes = static_cast<std::size_t>(number);
+  } else if (name == "--patience" && number >= 1) {
+    order.settings.patience = std::chrono::seconds(number);
+  } else if (name == "--only") {
+    for (const std::string& id : split(value, ',')) order.only.insert(std::stoi(id));
+  } else if (name == "--memory" && (value == "cuda" || value == "cuda-pool")) {
+    order.memory = value == "cuda" ? PayloadMemory::cuda : PayloadMemory::cuda_pool;
+  } else if (name == "--errors" && is_switch) {
+    order.errors = value == "on";
+  } else if (name == "--wakeup" && is_switch) {
+    order.settings.wakeup = value == "on";
+  } else {
+    return name == "--memory" && value == "host";
+  }
+  return true;
 }
 
 int run_worker(const std::vector<std::string>& words) {
   if (!words.empty() && words[0] == "serve") serve();
-  const bool sized = words.size() == 4 && words[2] == "--megabytes";
-  const std::int64_t megabytes = sized ? parse_integer(words[3]).value_or(0) : 1;
-  if ((words.size() != 2 && !sized) || words[0] != "exchange" || megabytes < 1 || megabytes > 4096) {
-    write_all(STDERR_FILENO, "usage: ucx-worker serve | ucx-worker exchange DIR [--megabytes 1..4096]\n");
+  bool understood = !words.empty() && words[0] == "exchange" && words.size() % 2 == 0;
+  ExchangeOrder order{.run_folder = understood ? words[1] : ""};
+  for (std::size_t i = 2; understood && i < words.size(); i += 2) {
+    understood = take_option(order, words[i], words[i + 1]);
+  }
+  if (!understood) {
+    write_all(STDERR_FILENO, worker_usage);
     return 2;
   }
-  exchange(words[1], static_cast<std::size_t>(megabytes));
+  exchange(order);
   return 0;
 }
 
@@ -164,6 +184,7 @@ int main(int argc, char** argv) {
   try {
     ::_exit(presto::run_worker({argv + 1, argv + argc}));
   } catch (const std::exception& error) {
+    std::fflush(nullptr);
     presto::write_all(STDERR_FILENO, presto::text("ucx-worker: {}\n", error.what()));
     ::_exit(1);
   }
