@@ -28,7 +28,8 @@ struct NumaNode {
   int socket = 0;
   IdSet cpus;  // empty for a memory-only node (HBM, GPU memory)
   std::uint64_t memory_bytes = 0;
-  std::vector<int> ancestors;  // as in Locality
+  std::vector<int> ancestors;         // as in Locality
+  std::uint64_t huge_page_bytes = 0;  // the part of its memory that is reserved, and that malloc cannot get
 };
 
 struct Gpu {
@@ -49,6 +50,11 @@ struct RdmaPort {
   std::vector<std::string> net_devices;  // over this port, the direct one first
   Locality locality;
   bool soft_roce = false;
+  std::string pci_id;             // "15b3:1021"
+  double pci_gbps = 0;            // of the card's PCI link; 0 if unknown
+  std::string subnet;             // what tells one InfiniBand subnet from another; empty if unknown
+  std::string physical_function;  // the PCI address, if sysfs shows this to be a virtual function
+  bool manages_switches = false;  // its vital product data say that it leads to NVSwitches
 
   std::string name() const { return device + ':' + std::to_string(port); }
 };
@@ -56,12 +62,30 @@ struct RdmaPort {
 struct NetDevice {
   std::string name;
   bool down = false;
-  bool primary = false;  // the default route leaves through it; in a file, a guess
+  bool primary = false;  // traffic of the node's own address leaves through it; in a file, a guess
   bool loopback = false;
   std::vector<std::string> addresses;  // "10.0.0.5/24", the preferred one first
   std::string pci;                     // of the card, also for a VLAN or bond above it
   std::string pci_id;                  // "1d0f:ec20"
   Locality locality;
+  bool default_route = false;  // the best one leaves through it
+};
+
+// The function through which a data-direct card reaches GPU memory. It sits beside the GPU, and the card's
+// network function elsewhere.
+struct DmaFunction {
+  std::string pci;
+  Locality locality;
+  std::vector<std::string> verbs_devices;  // of its card; none if unknown
+};
+
+// The address by which other nodes reach this one.
+struct NodeAddress {
+  std::string address;         // "10.0.0.5"; empty if nothing tells
+  std::string device;          // that its traffic leaves by; the address itself may be on another, such as lo
+  std::string reason;          // for people
+  bool is_from_slurm = false;  // slurm.conf tells it
+  bool lookup_timed_out = false;  // of the names in slurm.conf
 };
 
 struct Inventory {
@@ -72,10 +96,14 @@ struct Inventory {
   std::vector<Gpu> gpus;  // NVIDIA's, in PCI order
   std::vector<RdmaPort> rdma_ports;
   std::vector<NetDevice> net_devices;
+  NodeAddress node_address;
+  std::vector<DmaFunction> dma_functions;
   std::vector<std::string> driverless_efas;  // PCI addresses of EFAs that have no verbs device
-  std::string hardware_stamp;                // changes when CPUs or devices come or go
+  std::string hardware_stamp;                // changes when CPUs, devices or huge pages come or go
 };
 
+void to_json(Json& json, const NodeAddress& address);
+void from_json(const Json& json, NodeAddress& address);
 void to_json(Json& json, const Inventory& inventory);
 void from_json(const Json& json, Inventory& inventory);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/address_source.hpp"
 #include "common/placement/draft.hpp"
@@ -30,37 +31,53 @@ AddressSource best_requested_source(const Draft& draft, const Slot& slot) {
     }
   }
   const Anchor anchor = draft.anchor_of(slot);
+  const NetDevice* primary = primary_net_device(draft);
   const auto merit = [&](const AddressSource& source) {
-    return std::pair(source.device->primary, anchor.rank(source.device->locality));
+    return std::pair(source.device == primary, anchor.rank(source.device->locality));
   };
   return *std::max_element(sources.begin(), sources.end(),
                            [&](const auto& one, const auto& other) { return merit(one) < merit(other); });
 }
 
-AddressSource default_source(Draft& draft, const Slot& slot, const NetDevice* primary) {
-  const std::vector<const NetDevice*> own = devices_over_rails(draft, slot);
-  const NetDevice* device = own.empty() ? primary : own.front();
-  if (device == nullptr && draft.inventory.recorded) return {};
-  if (device == nullptr) {
+AddressSource checked_node_address(Draft& draft) {
+  AddressSource source = node_address_source(draft);
+  if (source.device == nullptr && !draft.inventory.recorded) {
     throw Refusal(make_finding(Code::address_missing, "no network interface is up and has an address",
                                "Bring one up, or take it off the site's list of ignored devices."));
   }
-  if (device->loopback && draft.request.rails.empty()) {
+  if (is_loopback_address(source.address) && draft.request.rails.empty()) {
     draft.plan.findings += make_finding(
         Code::address_loopback,
         "only the loopback interface has an address, so no other node can reach the workers",
-        "Bring a network interface up, or accept this with --presto-address=" + device->name + '.');
+        "Bring a network interface up, or accept this with --presto-address=" + source.device->name + '.');
   }
-  return preferred_address_of(*device);
+  const NodeAddress& known = draft.inventory.node_address;
+  if (known.lookup_timed_out && !known.is_from_slurm && draft.grant.toward_srun.address.empty() &&
+      source.device != nullptr) {
+    draft.plan.findings += make_finding(
+        Code::address_guessed,
+        text("the names in slurm.conf could not be looked up in time, so workers take the address of {}",
+             source.device->name),
+        "Mend the name service, list the nodes in /etc/hosts, or name the interface in --presto-address.");
+  }
+  return source;
+}
+
+AddressSource source_for(Draft& draft, const Slot& slot) {
+  if (draft.request.node_address) return checked_node_address(draft);
+  if (!draft.request.addresses.empty()) return best_requested_source(draft, slot);
+  const std::vector<const NetDevice*> own = devices_over_rails(draft, slot);
+  const bool is_on_primary =
+      draft.plan.fabric == Fabric::tcp && !own.empty() && own.front() == primary_net_device(draft);
+  return own.empty() || is_on_primary ? checked_node_address(draft)
+                                      : preferred_address_of(draft, *own.front());
 }
 
 }  // namespace
 
 void assign_addresses(Draft& draft) {
-  const NetDevice* primary = primary_net_device(draft);
   for (Slot& slot : draft.plan.slots) {
-    const AddressSource source = draft.request.addresses.empty() ? default_source(draft, slot, primary)
-                                                                 : best_requested_source(draft, slot);
+    const AddressSource source = source_for(draft, slot);
     if (source.device != nullptr) slot.address_device = source.device->name;
     if (source.address.empty()) continue;
     const std::vector<std::string> parts = split(source.address, '/');

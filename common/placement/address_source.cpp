@@ -1,8 +1,5 @@
 #include "common/placement/address_source.hpp"
 
-#include <arpa/inet.h>
-
-#include <array>
 #include <optional>
 #include <tuple>
 
@@ -13,29 +10,19 @@
 namespace presto {
 namespace {
 
-struct Subnet {
-  int family = AF_INET;
-  std::array<unsigned char, 16> bytes{};
-  int prefix_length = 0;
-};
-
-std::optional<Subnet> parse_subnet(const std::string& cidr) {
-  const std::vector<std::string> parts = split(cidr, '/');
-  if (parts.size() != 2) return std::nullopt;
-  Subnet subnet{.family = cidr.find(':') == std::string::npos ? AF_INET : AF_INET6};
-  subnet.prefix_length =
-      static_cast<int>(std::clamp<std::int64_t>(parse_integer(parts[1]).value_or(0), 0, 128));
-  if (::inet_pton(subnet.family, parts[0].c_str(), subnet.bytes.data()) != 1) return std::nullopt;
-  return subnet;
+// What slurm.conf tells holds for every step. srun may run on a login node of another network.
+const NodeAddress& own_address(const Draft& draft) {
+  const NodeAddress& known = draft.inventory.node_address;
+  return known.is_from_slurm || draft.grant.toward_srun.address.empty() ? known : draft.grant.toward_srun;
 }
 
-bool subnet_holds(const Subnet& subnet, const std::string& address) {
-  const auto host = parse_subnet(address);
-  if (!host || host->family != subnet.family) return false;
-  for (int bit = 0; bit < subnet.prefix_length; ++bit) {
-    if (((subnet.bytes[bit / 8] ^ host->bytes[bit / 8]) & (0x80U >> (bit % 8))) != 0) return false;
-  }
-  return true;
+// Nothing if the site ignores its interface.
+std::optional<AddressSource> usable_own_address(const Draft& draft) {
+  const NodeAddress& own = own_address(draft);
+  const NetDevice* uplink = find_net_device(draft.inventory, own.device);
+  if (uplink == nullptr || site_ignores(draft.site, {uplink->name, uplink->pci})) return std::nullopt;
+  const std::optional<AddressSource> source = holder_of(draft.inventory, own.address);
+  return source && can_carry_address(draft, *source->device) ? source : std::nullopt;
 }
 
 std::string offer_interfaces(const Draft& draft) {
@@ -55,7 +42,7 @@ AddressSource source_by_name(const Draft& draft, const std::string& name) {
     throw Refusal(make_finding(Code::interface_unknown, text("there is no network interface '{}'", name),
                                offer_interfaces(draft)));
   }
-  if (can_carry_address(draft, *device)) return preferred_address_of(*device);
+  if (can_carry_address(draft, *device)) return preferred_address_of(draft, *device);
   const char* fault = device->down ? "is down" : "has no address that other nodes can reach";
   if (site_ignores(draft.site, {device->name, device->pci}))
     fault = "is on the site's list of ignored devices";
@@ -65,25 +52,26 @@ AddressSource source_by_name(const Draft& draft, const std::string& name) {
 
 }  // namespace
 
-const NetDevice* find_net_device(const Inventory& inventory, std::string_view name) {
-  for (const NetDevice& device : inventory.net_devices) {
-    if (device.name == name) return &device;
-  }
-  return nullptr;
-}
-
 bool can_carry_address(const Draft& draft, const NetDevice& device) {
   return !device.down && (draft.inventory.recorded || !device.addresses.empty()) &&
          !site_ignores(draft.site, {device.name, device.pci});
 }
 
-AddressSource preferred_address_of(const NetDevice& device) {
+AddressSource preferred_address_of(const Draft& draft, const NetDevice& device) {
+  if (const auto own = usable_own_address(draft); own && own->device == &device) return *own;
   return {&device, device.addresses.empty() ? "" : device.addresses.front()};
 }
 
+AddressSource node_address_source(const Draft& draft) {
+  if (const auto own = usable_own_address(draft)) return *own;
+  const NetDevice* primary = primary_net_device(draft);
+  return primary != nullptr ? preferred_address_of(draft, *primary) : AddressSource{};
+}
+
 const NetDevice* primary_net_device(const Draft& draft) {
+  if (usable_own_address(draft)) return find_net_device(draft.inventory, own_address(draft).device);
   const auto merit = [](const NetDevice& device) {
-    return std::tuple(device.primary, !device.pci.empty(), !device.loopback);
+    return std::tuple(device.primary, device.default_route, !device.pci.empty(), !device.loopback);
   };
   const NetDevice* best = nullptr;
   for (const NetDevice& device : draft.inventory.net_devices) {
@@ -103,11 +91,14 @@ std::vector<AddressSource> requested_address_sources(const Draft& draft, int slo
   }
   std::vector<AddressSource> sources;
   for (const NetDevice& device : draft.inventory.net_devices) {
-    const auto match =
-        std::find_if(device.addresses.begin(), device.addresses.end(),
-                     [&](const std::string& address) { return subnet_holds(*subnet, address); });
-    if (match != device.addresses.end() && can_carry_address(draft, device))
-      sources.push_back({&device, *match});
+    if (!can_carry_address(draft, device)) continue;
+    std::vector<std::string> addresses{preferred_address_of(draft, device).address};
+    addresses.insert(addresses.end(), device.addresses.begin(), device.addresses.end());
+    const auto match = std::ranges::find_if(addresses, [&](const std::string& address) {
+      const std::optional<Subnet> host = parse_subnet(address);
+      return host && subnet->holds(host->address);
+    });
+    if (match != addresses.end()) sources.push_back({&device, *match});
   }
   if (sources.size() > 1) std::erase_if(sources, [](const auto& source) { return source.device->loopback; });
   if (!sources.empty()) return sources;

@@ -29,21 +29,23 @@ std::vector<Rail> rdma_rails(const Draft& draft, Fabric fabric) {
 }
 
 // Further cards of the primary's model are taken to be its equals. Any other interface, or the second port
-// of a card, is as likely to lead to a storage or management network that not all workers are on.
+// of a card, is as likely to lead to a storage or management network that not all workers are on. One with
+// the default route, where the node's own address is elsewhere, leads out of the cluster.
 bool is_twin_of(const NetDevice& device, const NetDevice& primary) {
-  return !device.pci_id.empty() && device.pci_id == primary.pci_id && device.pci != primary.pci &&
-         device.pci.back() == primary.pci.back();
+  return !device.default_route && !device.pci_id.empty() && device.pci_id == primary.pci_id &&
+         device.pci != primary.pci && device.pci.back() == primary.pci.back();
 }
 
 std::vector<Rail> tcp_rails(const Draft& draft) {
   const NetDevice* primary = primary_net_device(draft);
-  const bool by_hand = !draft.request.rails.empty() || !draft.request.addresses.empty();
+  const bool only_primary = draft.request.node_address && draft.request.rails.empty();
+  const bool by_hand = !only_primary && (!draft.request.rails.empty() || !draft.request.addresses.empty());
   std::vector<Rail> rails;
   for (const NetDevice& device : draft.inventory.net_devices) {
-    const bool is_default = &device == primary || (primary != nullptr && is_twin_of(device, *primary));
+    const bool is_twin = !only_primary && primary != nullptr && is_twin_of(device, *primary);
     const bool ignored = site_ignores(draft.site, {device.name, device.pci});
-    const bool usable = can_carry_address(draft, device);
-    if (!by_hand && !(is_default && usable)) continue;
+    const bool usable = &device == primary || can_carry_address(draft, device);
+    if (!by_hand && &device != primary && !(is_twin && usable)) continue;
     rails.push_back(
         {device.name, device.name, Fabric::tcp, !usable, ignored, &device.locality, {device.name}});
   }

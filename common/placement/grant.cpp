@@ -153,6 +153,7 @@ Grant derive_grant(const Inventory& inventory, const StepResources& step, const 
   if (!first.allowed_memory_nodes.empty()) grant.memory_nodes = first.allowed_memory_nodes;
   grant.memory_limit_bytes = memory_limit_of(step, first, environment);
   grant_gpus(grant, inventory, tasks);
+  grant.toward_srun = first.toward_srun;
   for (const TaskView& task : tasks) grant.bound_cpus.push_back(task.bound_cpus);
   return grant;
 }
@@ -182,6 +183,7 @@ Grant whole_node(const Inventory& inventory) {
 }
 
 PRESTO_JSON_FIELDS(TaskGpus, granted, visible, unmatched)
-PRESTO_JSON_FIELDS(TaskView, bound_cpus, allowed_cpus, allowed_memory_nodes, memory_limit_bytes, gpus)
+PRESTO_JSON_FIELDS(TaskView, bound_cpus, allowed_cpus, allowed_memory_nodes, memory_limit_bytes, gpus,
+                   toward_srun)
 
 }  // namespace presto

@@ -31,6 +31,7 @@ struct Grant {
   std::vector<TaskGpus> task_gpus;
   std::vector<IdSet> bound_cpus;  // as Slurm bound the tasks: one entry for all slots, or one per slot
   std::vector<int> http_ports;    // leased, one per slot; none where no daemon was asked
+  NodeAddress toward_srun;        // this node's, on the way to srun's host; empty if that tells nothing
 };
 
 // What one task sees of its own limits, before we bind it.
@@ -40,6 +41,7 @@ struct TaskView {
   IdSet allowed_memory_nodes;
   std::uint64_t memory_limit_bytes = 0;  // of its cgroup; 0: none
   TaskGpus gpus;
+  NodeAddress toward_srun;  // as in Grant
 };
 
 // What Slurm says that the step has on this node. All empty outside Slurm.

@@ -55,7 +55,7 @@ RailLists rails_by_hand(const Draft& draft) {
 
 // Under tcp, --presto-address also says which devices carry the data.
 std::vector<int> candidates_of(const Draft& draft, const Slot& slot) {
-  if (draft.plan.fabric != Fabric::tcp || draft.request.addresses.empty()) {
+  if (draft.plan.fabric != Fabric::tcp || draft.request.addresses.empty() || draft.request.node_address) {
     return nearest_rails(draft.rails, draft.anchor_of(slot));
   }
   const std::vector<AddressSource> sources = requested_address_sources(draft, slot.index);

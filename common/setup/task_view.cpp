@@ -7,9 +7,11 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/model/own_addresses.hpp"
 #include "common/placement/gpu_numbering.hpp"
 #include "common/setup/affinity.hpp"
 #include "common/system/files.hpp"
+#include "common/system/routes.hpp"
 
 namespace presto {
 namespace {
@@ -79,7 +81,19 @@ TaskView observe_task(const Inventory& inventory, const Environment& environment
           .allowed_cpus = widest_affinity(affinity),
           .allowed_memory_nodes = memory_nodes_of_cpuset(),
           .memory_limit_bytes = cgroup_memory_limit(),
-          .gpus = match_task_gpus(inventory, gpus_not_hidden(inventory), environment)};
+          .gpus = match_task_gpus(inventory, gpus_not_hidden(inventory), environment),
+          .toward_srun = address_toward_srun(inventory, environment)};
+}
+
+NodeAddress address_toward_srun(const Inventory& inventory, const Environment& environment) {
+  if (inventory.node_address.is_from_slurm) return {};
+  // slurmd sets the first from the launch request. The second can be a name, which has no route.
+  for (const char* variable : {"SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST"}) {
+    const std::string host = value_of(environment, variable);
+    const std::optional<Route> route = host.empty() ? std::nullopt : route_to(host);
+    if (const auto own = route ? address_toward(inventory, host, *route) : std::nullopt) return *own;
+  }
+  return {};
 }
 
 }  // namespace presto

@@ -4,6 +4,7 @@
 
 #include "common/base/json.hpp"
 #include "common/preparation/prepare.hpp"
+#include "common/setup/task_view.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/system/program_path.hpp"
@@ -63,7 +64,9 @@ NodeTrial plan_trial(const Invocation& invocation) {
     const Inventory inventory = discover_inventory();
     // A check of the devices alone is no judge of the caller's UCX variables.
     const Environment user = invocation.has("devices") ? Environment{} : parse_environment(environ);
-    return trial_of(invocation, site, prepare(request, inventory, whole_node(inventory), site, user));
+    Grant grant = whole_node(inventory);
+    grant.toward_srun = address_toward_srun(inventory, parse_environment(environ));
+    return trial_of(invocation, site, prepare(request, inventory, grant, site, user));
   } catch (const BadUsage&) {
     throw;
   } catch (const Refusal& refusal) {

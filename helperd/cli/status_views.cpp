@@ -41,6 +41,10 @@ std::string status_summary(const StatusAnswer& status, std::int64_t now) {
       {"node", text("{}{}, {}, {}", node.instance_type.empty() ? "" : node.instance_type + ", ",
                     counted(node.cores.size(), "core"), counted(node.numa_nodes.size(), "NUMA node"),
                     counted(node.gpus.size(), "GPU"))},
+      {"address", node.node_address.address.empty()
+                      ? "unknown"
+                      : text("{} through {}: {}", node.node_address.address, node.node_address.device,
+                             node.node_address.reason)},
       {"health", health},
       {"ports", text("{}-{}, {} leased", status.site.first_port, status.site.last_port,
                      counted(leased_block_count(status), "block"))}};

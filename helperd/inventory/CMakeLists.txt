@@ -3,4 +3,4 @@ pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
 
 presto_sources(sources)
 add_library(presto_inventory STATIC ${sources})
-target_link_libraries(presto_inventory PUBLIC presto_system PRIVATE PkgConfig::HWLOC PkgConfig::MNL)
+target_link_libraries(presto_inventory PUBLIC presto_system PRIVATE presto_site_file PkgConfig::HWLOC PkgConfig::MNL)

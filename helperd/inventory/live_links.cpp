@@ -7,6 +7,7 @@
 #include "common/base/strings.hpp"
 #include "common/system/files.hpp"
 #include "helperd/inventory/netlink.hpp"
+#include "helperd/inventory/node_address.hpp"
 
 namespace presto {
 namespace {
@@ -98,8 +99,8 @@ void read_live_links(Inventory& inventory, const Locator& locate) {
   std::vector<NetDevice> net_devices;
   for (const Link& link : links) {
     const PciFunction card = card_of_interface(links, link.name);
-    net_devices.push_back({link.name, !link.up, link.primary, link.loopback, link.addresses, card.address,
-                           card.id(), locate(card)});
+    net_devices.push_back({link.name, !link.up, false, link.loopback, link.addresses, card.address, card.id(),
+                           locate(card), link.default_route});
   }
   std::vector<RdmaPort> ports;
   for (const std::string& device : list_folder("/sys/class/infiniband")) {
@@ -112,6 +113,7 @@ void read_live_links(Inventory& inventory, const Locator& locate) {
   }
   inventory.net_devices = std::move(net_devices);
   inventory.rdma_ports = std::move(ports);
+  settle_node_address(inventory, links);
 }
 
 }  // namespace presto

@@ -10,7 +10,7 @@ namespace presto {
 
 using Locator = std::function<Locality(const PciFunction&)>;
 
-// Replaces net_devices and rdma_ports. Throws Refusal.
+// Replaces net_devices, rdma_ports and node_address. Throws Refusal.
 void read_live_links(Inventory& inventory, const Locator& locate);
 
 }  // namespace presto

@@ -1,13 +1,11 @@
 #include "helperd/inventory/netlink.hpp"
 
-#include <arpa/inet.h>
 #include <libmnl/libmnl.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 #include <poll.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <map>
@@ -16,6 +14,7 @@
 #include <tuple>
 
 #include "common/base/format.hpp"
+#include "common/base/ip_address.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
 #include "common/system/descriptor.hpp"
@@ -114,26 +113,33 @@ Link link_of(const Entry<ifinfomsg>& entry) {
           .master = attribute_as<int>(entry.attributes, IFLA_MASTER)};
 }
 
+// Empty if the attribute is absent.
+std::string attribute_address(const Attributes& attributes, int type, int family) {
+  if (!attributes.contains(type) || (family != AF_INET && family != AF_INET6)) return {};
+  IpAddress address{.is_v6 = family == AF_INET6};
+  const std::string& bytes = attributes.at(type);
+  std::memcpy(address.bytes.data(), bytes.data(), std::min(bytes.size(), address.bytes.size()));
+  return address.str();
+}
+
 // Link-local addresses are left out: they need a zone, and cloud images add 169.254 ones for services.
 std::optional<std::string> reachable_address(const Entry<ifaddrmsg>& entry) {
   const ifaddrmsg& header = entry.header;
   if (header.ifa_scope == RT_SCOPE_LINK || (header.ifa_flags & IFA_F_DADFAILED) != 0) return std::nullopt;
   // On a point-to-point link, IFA_ADDRESS is the peer's.
-  const auto bytes = entry.attributes.find(entry.attributes.contains(IFA_LOCAL) ? IFA_LOCAL : IFA_ADDRESS);
-  std::array<char, INET6_ADDRSTRLEN> address{};
-  if (bytes == entry.attributes.end() ||
-      ::inet_ntop(header.ifa_family, bytes->second.data(), address.data(), address.size()) == nullptr ||
-      std::string_view(address.data()).starts_with("169.254.")) {
-    return std::nullopt;
-  }
-  return text("{}/{}", address.data(), header.ifa_prefixlen);
+  const std::string address = attribute_address(
+      entry.attributes, entry.attributes.contains(IFA_LOCAL) ? IFA_LOCAL : IFA_ADDRESS, header.ifa_family);
+  if (address.empty() || address.starts_with("169.254.")) return std::nullopt;
+  return text("{}/{}", address, header.ifa_prefixlen);
 }
 
 void add_addresses(std::vector<Link>& links) {
   auto entries = dump<ifaddrmsg>(RTM_GETADDR);
   const auto drawbacks = [](const Entry<ifaddrmsg>& entry) {
     constexpr unsigned passing = IFA_F_SECONDARY | IFA_F_DEPRECATED | IFA_F_TENTATIVE;
-    return std::pair(entry.header.ifa_family != AF_INET, entry.header.ifa_flags & passing);
+    const bool is_v4 = entry.header.ifa_family == AF_INET;
+    // A /32 beside a network's address is a service's, which may move to another host.
+    return std::tuple(!is_v4, is_v4 && entry.header.ifa_prefixlen == 32, entry.header.ifa_flags & passing);
   };
   std::stable_sort(entries.begin(), entries.end(),
                    [&](const auto& one, const auto& other) { return drawbacks(one) < drawbacks(other); });
@@ -147,21 +153,24 @@ void add_addresses(std::vector<Link>& links) {
 }
 
 // Of the main table's default routes, IPv4's before IPv6's and then the lowest metric.
-void mark_primary(std::vector<Link>& links) {
-  std::map<std::pair<bool, std::uint32_t>, Link*> routes;
+void mark_default_route(std::vector<Link>& links) {
+  std::optional<std::pair<bool, std::uint32_t>> least_cost;
+  Link* best = nullptr;
   for (const auto& [header, attributes] : dump<rtmsg>(RTM_GETROUTE)) {
     if (header.rtm_dst_len != 0 || header.rtm_table != RT_TABLE_MAIN || header.rtm_type != RTN_UNICAST)
       continue;
     const int index = attributes.contains(RTA_OIF)
                           ? attribute_as<int>(attributes, RTA_OIF)
                           : attribute_as<rtnexthop>(attributes, RTA_MULTIPATH).rtnh_ifindex;
-    for (Link& link : links) {
-      if (link.index != index || !link.up || link.addresses.empty()) continue;
-      routes.try_emplace(
-          {header.rtm_family != AF_INET, attribute_as<std::uint32_t>(attributes, RTA_PRIORITY)}, &link);
-    }
+    const auto link = std::ranges::find(links, index, &Link::index);
+    const std::pair cost{header.rtm_family != AF_INET, attribute_as<std::uint32_t>(attributes, RTA_PRIORITY)};
+    if (link == links.end() || !link->up || (least_cost && *least_cost <= cost)) continue;
+    least_cost = cost;
+    best = &*link;
+    best->default_source = attribute_address(attributes, RTA_PREFSRC, header.rtm_family);
+    best->default_gateway = attribute_address(attributes, RTA_GATEWAY, header.rtm_family);
   }
-  if (!routes.empty()) routes.begin()->second->primary = true;
+  if (best != nullptr) best->default_route = true;
 }
 
 std::vector<std::string> walk_stack(const std::vector<Link>& links, const std::string& name, bool upwards) {
@@ -189,7 +198,7 @@ std::vector<Link> read_links() {
   std::vector<Link> links;
   for (const auto& entry : dump<ifinfomsg>(RTM_GETLINK)) links.push_back(link_of(entry));
   add_addresses(links);
-  mark_primary(links);
+  mark_default_route(links);
   return links;
 }
 

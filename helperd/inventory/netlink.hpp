@@ -11,7 +11,9 @@ struct Link {
   std::string name;
   bool up = false;  // and with a carrier
   bool loopback = false;
-  bool primary = false;                // the best default route leaves through it
+  bool default_route = false;  // the best one leaves through it
+  std::string default_source;  // the source address that this route names, if any
+  std::string default_gateway;
   int parent = 0;                      // of a VLAN, macvlan or IPoIB partition
   int master = 0;                      // the bond, team or bridge that it is part of
   std::vector<std::string> addresses;  // those that other nodes can reach, the preferred one first

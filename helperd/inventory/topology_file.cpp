@@ -1,12 +1,4 @@
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
 #include <cerrno>
-#include <csignal>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
@@ -14,6 +6,7 @@
 #include "common/model/finding.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
+#include "helperd/inventory/child_output.hpp"
 #include "helperd/inventory/discovery.hpp"
 #include "helperd/inventory/portable_xml.hpp"
 #include "helperd/inventory/recorded_devices.hpp"
@@ -40,38 +33,14 @@ std::string read_topology_xml(const std::string& path) {
   return portable_xml(*content);
 }
 
-[[noreturn]] void parse_and_exit(const std::string& xml, int output) noexcept {
-  const rlimit no_core{};
-  ::setrlimit(RLIMIT_CORE, &no_core);
-  for (const int fatal : {SIGABRT, SIGSEGV}) std::signal(fatal, SIG_DFL);
-  // hwloc prints banners about files that it goes on to read well.
-  ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-  std::optional<Topology> topology = Topology::from_xml(xml);
-  ::_exit(topology && write_all(output, dump_json(inventory_of_recording(*topology))) ? 0 : 1);
-}
-
 // hwloc asserts, and can crash, on XML that is well formed but makes no sense as a machine.
 std::optional<std::string> parse_in_child(const std::string& xml) {
-  std::array<int, 2> ends{-1, -1};
-  const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
-  const Descriptor input(ends[0]);
-  Descriptor output(ends[1]);
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start the topology parser");
-  if (child == 0) parse_and_exit(xml, output.get());
-  output.reset();
-
-  std::string json;
-  std::array<char, 16384> buffer;
-  const Deadline deadline(parse_time_limit);
-  while (wait_until_ready(input.get(), POLLIN, deadline)) {
-    const ssize_t got = ::read(input.get(), buffer.data(), buffer.size());
-    if (got <= 0) break;
-    json.append(buffer.data(), static_cast<std::size_t>(got));
-  }
-  if (deadline.passed()) ::kill(child, SIGKILL);
-  int status = 0;
-  ::waitpid(child, &status, 0);
-  return status == 0 && !json.empty() ? std::optional(json) : std::nullopt;
+  const auto parse = [&](int output) {
+    std::optional<Topology> topology = Topology::from_xml(xml);
+    return topology && write_all(output, dump_json(inventory_of_recording(*topology)));
+  };
+  const ChildOutput json = output_of_child(parse, Deadline(parse_time_limit));
+  return json.succeeded && !json.bytes.empty() ? std::optional(json.bytes) : std::nullopt;
 }
 
 }  // namespace

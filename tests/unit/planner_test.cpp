@@ -244,6 +244,19 @@ TEST_CASE("TCP uses further cards of the primary's model, and any other only whe
   CHECK(node.addresses() == "10.0.0.1 10.0.1.1");
 }
 
+TEST_CASE("where the rails' addresses cannot work, every slot takes the node's, and for TCP its interface") {
+  PlannedNode node({.switches = 1, .rails = 1});
+  node.inventory.net_devices[0].pci_id = "1d0f:ec20";
+  node.machine.add_interface("eth1", "10.0.1.1/24", node.machine.on_node(1)).pci_id = "1d0f:ec20";
+  node.inventory.rdma_ports[1].net_devices = {"eth1"};
+  for (const auto& [fabric, rails] : {std::pair{Fabric::tcp, "eth0 eth0"}, {Fabric::ib, "r0:1 r1:1"}}) {
+    node.planned =
+        plan({.workers = 2, .fabric = fabric, .node_address = true}, node.inventory, node.grant, {});
+    CHECK(node.rails() == rails);
+    CHECK(node.addresses() == "10.0.0.1 10.0.0.1");
+  }
+}
+
 TEST_CASE("the table leaves out empty columns and wraps a long list of rails") {
   const Slot many{.cpus = {0, 1}, .numa_nodes = {0}, .rails = {"a", "b", "c", "d", "e"}, .why = "near"};
   const Slot none{.index = 1, .cpus = {2}, .numa_nodes = {8}, .memory_bytes = 3U << 29U};
