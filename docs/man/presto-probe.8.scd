@@ -15,7 +15,7 @@ deadline. It takes no arguments and is not run by hand: use *presto-slots check*
 
 *presto-helperd*(8) runs it to learn whether the node's rails are sound. The plugin runs it once on each node of
 a step, as the job's user, where the worker's limits, devices and libraries are in force. It has no privileges of
-its own, and loads UCX as the worker would.
+its own, and loads UCX as the worker would. In a container it needs only glibc 2.28 or later.
 
 # SEE ALSO
 

@@ -116,11 +116,13 @@ run_every_suite() {
   prepare_suites
   rm -rf build/logs
   mkdir -p build/logs
-  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro sanitize fuzz arm) &
-  compiling=$!
-  build dev || { wait $compiling && return 1; }
+  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro sanitize fuzz) &
+  compiling=($!)
+  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn arm) &
+  compiling+=($!)
+  build dev || { wait "${compiling[@]}" && return 1; }
   run_in_turn unit cli slurm vm presto
-  wait $compiling
+  wait "${compiling[@]}"
   echo "== all suites, $SECONDS s"
   grep -iE '^not ok|^ok .*# skip' build/logs/*.log || true
   awk '/^ok .*# [Ss][Kk][Ii][Pp]/ { skipped++; next } /^ok / { passed++ } /^not ok/ { failed++ }
