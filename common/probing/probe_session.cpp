@@ -84,8 +84,8 @@ Environment lightened(const CheckRequest& request, Environment environment) {
 Finding cannot_run(const std::string& path, const std::string& why) {
   return make_finding(
       Code::probe_cannot_run, text("cannot run {}: {}", path, why),
-      text("It must be installed and executable; in a container it needs the image to have glibc, "
-           "no older than the one it was built with. {}",
+      text("It must be installed and executable; in a container it needs the image to have glibc "
+           "2.28 or later. {}",
            go_on_unchecked));
 }
 
