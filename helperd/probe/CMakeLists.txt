@@ -8,8 +8,9 @@ target_include_directories(presto-probe SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERB
 target_link_libraries(presto-probe PRIVATE presto_probing)
 # It runs inside the workers' image, which need not have a C++ run time, and may have an older glibc.
 target_link_options(presto-probe PRIVATE -static-libstdc++ -static-libgcc)
-add_subdirectory(glibc)
-if(NOT PRESTO_SANITIZE)
+option(PRESTO_PORTABLE_PROBE "Link the probe so that it runs on glibc 2.28, and not only on this machine's" ON)
+if(PRESTO_PORTABLE_PROBE AND NOT PRESTO_SANITIZE)
+  add_subdirectory(glibc)
   target_link_libraries(presto-probe PRIVATE presto_old_glibc)
 endif()
 presto_install(presto-probe ${PRESTO_PROBE_DIR})
