@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "helperd/site/slurm_conf.hpp"
+#include "common/system/slurm_conf.hpp"
 
 namespace presto {
 

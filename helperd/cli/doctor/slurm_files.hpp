@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/model/finding.hpp"
-#include "helperd/site/slurm_conf.hpp"
+#include "common/system/slurm_conf.hpp"
 
 namespace presto {
 

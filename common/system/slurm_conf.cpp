@@ -1,11 +1,9 @@
-#include "helperd/site/slurm_conf.hpp"
+#include "common/system/slurm_conf.hpp"
 
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
-#include <iterator>
-#include <sstream>
 
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
@@ -15,11 +13,6 @@
 
 namespace presto {
 namespace {
-
-std::string in_lower_case(std::string words) {
-  for (char& c : words) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return words;
-}
 
 std::string find_slurm_conf() {
   if (std::string named = value_of(parse_environment(environ), "SLURM_CONF"); !named.empty()) return named;
@@ -58,6 +51,8 @@ void store_pairs(std::string_view line, SlurmConf& conf) {
     line = line.substr(std::min(end + 1, line.size()));
   }
   if (pairs.contains("nodename")) conf.node_lines.push_back(pairs);
+  if (pairs.contains("nodeset")) conf.node_set_lines.push_back(pairs);
+  if (pairs.contains("partitionname")) conf.partition_lines.push_back(pairs);
   if (pairs.contains("slurmctldhost")) conf.controllers.push_back(pairs["slurmctldhost"]);
 }
 
@@ -91,7 +86,11 @@ void read_conf_file(const std::string& path, IncludeChain chain, SlurmConf& conf
 }  // namespace
 
 SlurmConf read_slurm_conf() {
-  SlurmConf conf{.path = find_slurm_conf()};
+  return read_slurm_conf_at(find_slurm_conf());
+}
+
+SlurmConf read_slurm_conf_at(const std::string& path) {
+  SlurmConf conf{.path = path};
   conf.is_configless_copy = conf.path == configless_copy || conf.path.ends_with("/conf-cache/slurm.conf");
   read_conf_file(conf.path, {}, conf);
   return conf;
@@ -125,8 +124,17 @@ std::string beside(const std::string& file, const std::string& name) {
 }
 
 std::vector<std::string> words_before_comment(const std::string& line) {
-  std::istringstream stream(line.substr(0, line.find('#')));
-  return {std::istream_iterator<std::string>(stream), {}};
+  std::string code = line.substr(0, line.find('#'));
+  std::ranges::replace_if(
+      code, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
+  std::vector<std::string> words = split(code, ' ');
+  std::erase(words, "");
+  return words;
+}
+
+std::string in_lower_case(std::string words) {
+  for (char& c : words) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return words;
 }
 
 }  // namespace presto

@@ -16,8 +16,10 @@ struct SlurmConf {
 
   std::string path;
   bool is_configless_copy = false;
-  Pairs values;                          // the last of two wins
-  std::vector<Pairs> node_lines;         // those with a NodeName
+  Pairs values;                   // the last of two wins
+  std::vector<Pairs> node_lines;  // those with a NodeName
+  std::vector<Pairs> node_set_lines;
+  std::vector<Pairs> partition_lines;
   std::vector<std::string> controllers;  // each SlurmctldHost: "name" or "name(address)"
 
   std::string get(const std::string& key) const { return values.contains(key) ? values.at(key) : ""; }
@@ -26,6 +28,7 @@ struct SlurmConf {
 // SLURM_CONF, else the default places, else slurmd's configless cache; with its Include lines. Throws
 // Refusal.
 SlurmConf read_slurm_conf();
+SlurmConf read_slurm_conf_at(const std::string& path);
 
 // Slurm's default paths are compiled in, below the prefix that it was configured with.
 std::string slurm_prefix();
@@ -40,5 +43,6 @@ bool path_exists(const std::string& path);
 std::string beside(const std::string& file, const std::string& name);
 
 std::vector<std::string> words_before_comment(const std::string& line);
+std::string in_lower_case(std::string words);
 
 }  // namespace presto
