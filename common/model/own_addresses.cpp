@@ -34,8 +34,8 @@ std::optional<AddressSource> holder_of(const Inventory& inventory, const std::st
   for (const NetDevice& device : inventory.net_devices) {
     const auto found = std::ranges::find(device.addresses, address, without_prefix_length);
     if (device.down || found == device.addresses.end()) continue;
-    // An unnumbered link repeats the address of lo, and UCX can use only the link.
-    if (!holder || holder->device->loopback || device.default_route) holder = {&device, *found};
+    // An unnumbered link repeats the address of lo, and UCX then takes it for that of lo.
+    if (!holder || device.loopback) holder = {&device, *found};
   }
   return holder;
 }

@@ -48,6 +48,8 @@ struct Plan {
   std::vector<LeftOutPort> left_out;
 };
 
+void to_json(Json& json, const LeftOutPort& port);
+void from_json(const Json& json, LeftOutPort& port);
 void to_json(Json& json, const Slot& slot);
 void from_json(const Json& json, Slot& slot);
 

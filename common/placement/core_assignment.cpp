@@ -203,7 +203,9 @@ void share_memory(Draft& draft) {
   for (const NumaNode& node : draft.inventory.numa_nodes) {
     const auto uses_node = [&](const Slot& slot) { return slot.numa_nodes.contains(node.id); };
     const auto users = static_cast<std::uint64_t>(std::count_if(slots.begin(), slots.end(), uses_node));
-    for (Slot& slot : slots) slot.memory_bytes += uses_node(slot) ? node.memory_bytes / users : 0;
+    const std::uint64_t ordinary_bytes =
+        node.memory_bytes - std::min(node.huge_page_bytes, node.memory_bytes);
+    for (Slot& slot : slots) slot.memory_bytes += uses_node(slot) ? ordinary_bytes / users : 0;
   }
   if (draft.grant.memory_limit_bytes == 0) return;
   for (Slot& slot : slots) {
@@ -225,6 +227,25 @@ void note_uneven_slots(Draft& draft) {
                    "Choose a number of workers that is a multiple or a divisor of the number of NUMA nodes.");
 }
 
+// Only those that --presto-bind=socket would put to use: on a socket that has a worker.
+void note_idle_numa_nodes(Draft& draft, const std::vector<Domain>& domains) {
+  if (draft.gpus.empty() || draft.request.bind != Bind::numa) return;
+  IdSet busy_sockets;
+  for (const Domain& domain : domains) {
+    if (!domain.slots.empty()) busy_sockets.insert(domain.socket);
+  }
+  IdSet idle;
+  for (const Domain& domain : domains) {
+    if (domain.slots.empty() && busy_sockets.contains(domain.socket)) idle |= domain.nodes;
+  }
+  if (idle.empty()) return;
+  draft.plan.findings += make_finding(Code::numa_nodes_idle,
+                                      text("the workers keep to their GPUs' NUMA nodes, and leave the cores "
+                                           "and memory of NUMA node{} {} unused",
+                                           idle.size() > 1 ? "s" : "", idle.str()),
+                                      "--presto-bind=socket shares out each GPU's whole socket.");
+}
+
 }  // namespace
 
 void assign_cores(Draft& draft) {
@@ -243,6 +264,7 @@ void assign_cores(Draft& draft) {
   keep_to_granted_memory(draft);
   share_memory(draft);
   note_uneven_slots(draft);
+  note_idle_numa_nodes(draft, domains);
 }
 
 }  // namespace presto

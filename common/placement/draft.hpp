@@ -23,6 +23,7 @@ struct Rail {
   const Locality* locality = nullptr;
   std::vector<std::string> net_devices;
   bool soft_roce = false;
+  double rate_gbps = 0;  // 0 if unknown
 
   bool usable() const { return !down && !ignored; }
 };

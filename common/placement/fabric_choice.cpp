@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/address_source.hpp"
 #include "common/placement/draft.hpp"
+#include "common/placement/fabric_ports.hpp"
 #include "common/placement/ignored_devices.hpp"
 #include "common/placement/instance_types.hpp"
 #include "common/placement/planner.hpp"
@@ -13,19 +15,47 @@
 namespace presto {
 namespace {
 
-// EFA leads because InfiniBand cards beside it serve the NVSwitches, and RoCE trails because any recent
-// Ethernet card offers it, whether or not the switches are set up for it.
-constexpr std::array fabrics_by_preference{Fabric::efa, Fabric::ib, Fabric::roce};
+constexpr std::array rdma_fabrics{Fabric::efa, Fabric::ib, Fabric::roce};
 
-std::vector<Rail> rdma_rails(const Draft& draft, Fabric fabric) {
+Rail rail_of(const RdmaPort& port, const Site& site) {
+  return {
+      port.name(),    port.device,      port.fabric,    port.down,     is_listed(site.ignored_devices, port),
+      &port.locality, port.net_devices, port.soft_roce, port.rate_gbps};
+}
+
+std::vector<Rail> rails_among(const Draft& draft, const FabricPorts& ports) {
   std::vector<Rail> rails;
-  for (const RdmaPort& port : draft.inventory.rdma_ports) {
-    if (port.fabric != fabric) continue;
-    const bool ignored = site_ignores(draft.site, {port.name(), port.device, port.pci});
-    rails.push_back({port.name(), port.device, fabric, port.down, ignored, &port.locality, port.net_devices,
-                     port.soft_roce});
+  for (std::size_t index = 0; index < ports.uses.size(); ++index) {
+    if (ports.uses[index].is_rail) rails.push_back(rail_of(draft.inventory.rdma_ports[index], draft.site));
   }
   return rails;
+}
+
+// Whoever names the rails may name any port.
+FabricPorts all_ports_of(const Inventory& inventory, Fabric fabric) {
+  FabricPorts ports{.fabric = fabric, .evidence = "the fabric of --presto-rails"};
+  for (const RdmaPort& port : inventory.rdma_ports) ports.uses.push_back({.is_rail = port.fabric == fabric});
+  return ports;
+}
+
+// The names of the fabric's ports that are up and no rails, by reason.
+std::map<std::string, std::vector<std::string>> live_ports_left_out(const Draft& draft,
+                                                                    const FabricPorts& ports) {
+  std::map<std::string, std::vector<std::string>> names;
+  for (std::size_t index = 0; index < ports.uses.size(); ++index) {
+    const RdmaPort& port = draft.inventory.rdma_ports[index];
+    if (port.fabric == ports.fabric && !port.down && !ports.uses[index].is_rail)
+      names[ports.uses[index].reason].push_back(port.name());
+  }
+  return names;
+}
+
+bool has_fault(const Draft& draft, const FabricPorts& ports, PortFault fault) {
+  for (std::size_t index = 0; index < ports.uses.size(); ++index) {
+    if (draft.inventory.rdma_ports[index].fabric == ports.fabric && ports.uses[index].fault == fault)
+      return true;
+  }
+  return false;
 }
 
 // Further cards of the primary's model are taken to be its equals. Any other interface, or the second port
@@ -55,15 +85,16 @@ std::vector<Rail> tcp_rails(const Draft& draft) {
 struct Expectation {
   int count = 0;
   std::string source;  // "by the site"
-  int first_card = 0;
+  EfaCards cards;
+  bool is_advice = false;
 };
 
 Expectation expectation_for(const Draft& draft, Fabric fabric) {
   const auto cards = fabric == Fabric::efa ? efa_cards_of(draft.inventory.instance_type) : std::nullopt;
-  const int first_card = cards ? cards->first_index : 0;
   const auto of_site = draft.site.expected_rails.find(std::string(name_of(fabric)));
-  if (of_site != draft.site.expected_rails.end()) return {of_site->second, "by the site", first_card};
-  if (cards) return {cards->count, "on " + draft.inventory.instance_type, first_card};
+  if (of_site != draft.site.expected_rails.end())
+    return {of_site->second, "by the site", cards.value_or(EfaCards{})};
+  if (cards) return {cards->count, "on " + draft.inventory.instance_type, *cards, cards->is_advice};
   return {};
 }
 
@@ -75,8 +106,9 @@ std::vector<std::string> names_of_rails_where(const std::vector<Rail>& rails, bo
   return names;
 }
 
-std::string remedy_for_missing(const Draft& draft, Fabric fabric, const std::vector<Rail>& rails,
+std::string remedy_for_missing(const Draft& draft, const FabricPorts& ports, const std::vector<Rail>& rails,
                                const Expectation& expected) {
+  const Fabric fabric = ports.fabric;
   if (fabric == Fabric::efa && !draft.inventory.driverless_efas.empty()) {
     return text("The EFA at {} has no verbs device. Load its driver: modprobe efa.",
                 join(draft.inventory.driverless_efas, ", "));
@@ -85,14 +117,20 @@ std::string remedy_for_missing(const Draft& draft, Fabric fabric, const std::vec
     return fabric == Fabric::ib ? "Check the cables and the subnet manager (ibstat)."
                                 : "Check the cables, and that the ports' interfaces are up (rdma link).";
   }
+  if (has_fault(draft, ports, PortFault::unaddressed))
+    return "Give each RoCE port's interface an IP address.";
+  if (!live_ports_left_out(draft, ports).empty()) {
+    return "If those ports are part of the fabric, list its ports as fabric_devices in helperd.toml, or name "
+           "them in "
+           "--presto-rails. If not, name another fabric, or correct expected_rails.";
+  }
   if (!rails.empty() && std::ssize(rails) >= expected.count) {
     return "Take a device off the list of ignored devices in helperd.toml, or name another fabric.";
   }
   if (fabric != Fabric::efa) {
     return "Check that the card's driver is loaded (rdma link), or name another fabric in --presto-ucx.";
   }
-  const IdSet cards =
-      IdSet::range(expected.first_card, expected.first_card + std::max(expected.count, 1) - 1);
+  const IdSet cards = expected.cards.indexes(std::max(expected.count, 1));
   return text(
       "EFA attaches only at launch. Replace these nodes with an EFA interface on {}NetworkCardIndex {}.{}",
       cards.size() > 1 ? "each " : "", cards.str(),
@@ -100,7 +138,9 @@ std::string remedy_for_missing(const Draft& draft, Fabric fabric, const std::vec
 }
 
 // An error if the fabric has no rail to use, or fewer than expected. Ignored devices are there, and count.
-std::optional<Finding> check_rail_count(const Draft& draft, Fabric fabric, const std::vector<Rail>& rails) {
+std::optional<Finding> check_rail_count(const Draft& draft, const FabricPorts& ports) {
+  const Fabric fabric = ports.fabric;
+  const std::vector<Rail> rails = rails_among(draft, ports);
   const Expectation expected = expectation_for(draft, fabric);
   const std::vector<std::string> down = names_of_rails_where(rails, &Rail::down);
   const std::vector<std::string> ignored = names_of_rails_where(rails, &Rail::ignored);
@@ -113,9 +153,19 @@ std::optional<Finding> check_rail_count(const Draft& draft, Fabric fabric, const
            expected.count > 0 ? text("{} {}", expected.count, expected.source) : "at least 1");
   if (!down.empty()) message += "; down: " + join(down, ", ");
   if (!any_usable && !ignored.empty()) message += "; ignored by the site: " + join(ignored, ", ");
-  // Whoever names the rails has chosen to make do with them.
-  return make_finding(Code::rails_missing, error_unless(any_usable && !draft.request.rails.empty()), message,
-                      remedy_for_missing(draft, fabric, rails, expected));
+  std::size_t with_others = found;
+  for (const auto& [reason, names] : live_ports_left_out(draft, ports)) {
+    message += text("; left out: {} ({})", join(names, ", "), reason);
+    with_others += names.size();
+  }
+  // Whoever names the rails has chosen to make do with them, and a site may have counted all its ports.
+  const bool counts_all = std::ssize(rails) < expected.count &&
+                          static_cast<int>(with_others) == expected.count &&
+                          !has_fault(draft, ports, PortFault::unaddressed);
+  return make_finding(
+      Code::rails_missing,
+      error_unless(any_usable && (expected.is_advice || counts_all || !draft.request.rails.empty())), message,
+      remedy_for_missing(draft, ports, rails, expected));
 }
 
 Fabric fabric_of_named_rail(const Draft& draft, const std::string& name) {
@@ -125,39 +175,45 @@ Fabric fabric_of_named_rail(const Draft& draft, const std::string& name) {
   return find_net_device(draft.inventory, name) != nullptr ? Fabric::tcp : Fabric::automatic;
 }
 
-// Warns of each better fabric that it passes over although the node has it, or should have it.
-Fabric best_usable_fabric(Draft& draft) {
-  for (const Fabric fabric : fabrics_by_preference) {
-    const std::vector<Rail> rails = rdma_rails(draft, fabric);
-    if (std::any_of(rails.begin(), rails.end(), std::mem_fn(&Rail::usable))) return fabric;
-    const bool has_dead =
-        std::any_of(rails.begin(), rails.end(), [](const Rail& rail) { return !rail.ignored; });
+// Warns of each fabric before the chosen one that the node has, or should have, and cannot use.
+void warn_of_fabrics_passed_over(Draft& draft, const FabricPorts& chosen) {
+  for (const Fabric fabric : rdma_fabrics) {
+    if (fabric == chosen.fabric) return;
+    const FabricPorts ports = choose_fabric_ports(draft.inventory, draft.site, fabric);
+    const std::vector<Rail> rails = rails_among(draft, ports);
+    if (std::ranges::any_of(rails, &Rail::usable)) continue;
+    const bool has_dead = !chosen.is_plain && (has_fault(draft, ports, PortFault::down) ||
+                                               has_fault(draft, ports, PortFault::unaddressed));
     const bool lacks_driver = fabric == Fabric::efa && !draft.inventory.driverless_efas.empty();
     if (!has_dead && !lacks_driver && (!rails.empty() || expectation_for(draft, fabric).count == 0)) continue;
-    const Finding missing = *check_rail_count(draft, fabric, rails);
+    const Finding missing = *check_rail_count(draft, ports);
     draft.plan.findings += make_finding(
         Code::fabric_unusable, text("{} is passed over: {}", title_of(fabric), missing.message), missing.fix);
   }
-  for (const Rail& rail : rdma_rails(draft, Fabric::off)) {
-    if (rail.ignored) continue;
+  for (const RdmaPort& port : draft.inventory.rdma_ports) {
+    if (is_rdma(port.fabric) || is_listed(draft.site.ignored_devices, port)) continue;
     draft.plan.findings += make_finding(
-        Code::fabric_unusable, text("RDMA device {} is neither EFA, InfiniBand nor RoCE", rail.device),
+        Code::fabric_unusable, text("RDMA device {} is neither EFA, InfiniBand nor RoCE", port.device),
         "Accept TCP with --presto-ucx=tcp.");
   }
-  return Fabric::tcp;
 }
 
-Fabric resolve_automatic(Draft& draft) {
-  const auto& named = draft.request.rails;
-  Fabric fabric = named.empty() ? Fabric::automatic : fabric_of_named_rail(draft, named.at(0).at(0));
-  const char* reason = "the fabric of --presto-rails";
-  if (fabric == Fabric::automatic) {
-    fabric = best_usable_fabric(draft);
-    reason = is_rdma(fabric) ? "the best that has a rail up" : "as there is no usable RDMA device";
+FabricPorts ports_for_request(Draft& draft) {
+  const Request& request = draft.request;
+  const bool is_automatic = request.fabric == Fabric::automatic;
+  if (!is_automatic && !is_rdma(request.fabric)) return {.fabric = request.fabric};
+  if (!request.rails.empty()) {
+    const Fabric fabric =
+        is_automatic ? fabric_of_named_rail(draft, request.rails.at(0).at(0)) : request.fabric;
+    if (fabric != Fabric::automatic) return all_ports_of(draft.inventory, fabric);
   }
-  draft.plan.findings +=
-      make_finding(Code::fabric_chosen, text("auto chose {}, {}", name_of(fabric), reason));
-  return fabric;
+  FabricPorts ports = choose_fabric_ports(draft.inventory, draft.site, request.fabric);
+  if (is_automatic) warn_of_fabrics_passed_over(draft, ports);
+  if (ports.fabric == Fabric::off) {
+    ports.fabric = Fabric::tcp;
+    ports.evidence = "as there is no usable RDMA device";
+  }
+  return ports;
 }
 
 }  // namespace
@@ -167,24 +223,29 @@ Findings missing_rails(const Inventory& inventory, const Site& site) {
   const Grant grant = whole_node(inventory);
   const Draft draft{request, inventory, grant, site};
   Findings findings;
-  for (const Fabric fabric : fabrics_by_preference) {
-    const std::vector<Rail> rails = rdma_rails(draft, fabric);
-    const bool is_given_up =
-        !rails.empty() && std::all_of(rails.begin(), rails.end(), std::mem_fn(&Rail::ignored));
-    if (is_given_up || expectation_for(draft, fabric).count == 0) continue;
-    if (const auto missing = check_rail_count(draft, fabric, rails)) findings += *missing;
+  for (const Fabric fabric : rdma_fabrics) {
+    if (expectation_for(draft, fabric).count == 0) continue;
+    const FabricPorts ports = choose_fabric_ports(inventory, site, fabric);
+    const std::vector<Rail> rails = rails_among(draft, ports);
+    if (!rails.empty() && std::ranges::all_of(rails, &Rail::ignored)) continue;
+    if (const auto missing = check_rail_count(draft, ports)) findings += *missing;
   }
   return findings;
 }
 
 void choose_fabric(Draft& draft) {
-  const Fabric fabric =
-      draft.request.fabric == Fabric::automatic ? resolve_automatic(draft) : draft.request.fabric;
-  draft.plan.fabric = fabric;
-  if (fabric == Fabric::tcp) draft.rails = tcp_rails(draft);
-  if (!is_rdma(fabric)) return;
-  draft.rails = rdma_rails(draft, fabric);
-  const std::optional<Finding> missing = check_rail_count(draft, fabric, draft.rails);
+  const FabricPorts ports = ports_for_request(draft);
+  draft.plan.fabric = ports.fabric;
+  draft.plan.findings += ports.findings;
+  draft.plan.left_out = ports_left_out(draft.inventory, ports);
+  if (draft.request.fabric == Fabric::automatic) {
+    draft.plan.findings +=
+        make_finding(Code::fabric_chosen, text("auto chose {}, {}", name_of(ports.fabric), ports.evidence));
+  }
+  if (ports.fabric == Fabric::tcp) draft.rails = tcp_rails(draft);
+  if (!is_rdma(ports.fabric)) return;
+  draft.rails = rails_among(draft, ports);
+  const std::optional<Finding> missing = check_rail_count(draft, ports);
   if (!missing) return;
   if (missing->severity == Severity::error) throw Refusal(*missing);
   draft.plan.findings += *missing;

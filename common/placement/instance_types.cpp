@@ -12,9 +12,15 @@ struct InstanceTypes {
   std::string_view names;
 };
 
-// EC2's MaximumEfaInterfaces, for every type that takes several and the GPU and network types that take one.
+// From the EC2 User Guide's tables of network cards and of types with EFA: the types that take several, and
+// the GPU, HPC and network types that take one.
 constexpr InstanceTypes instance_types[] = {
     {{1}, "c5n.18xlarge g4dn.metal g5.48xlarge g6.48xlarge p3dn.24xlarge"},
+    {{1}, "c5n.9xlarge c5n.metal g4dn.8xlarge g4dn.12xlarge g4dn.16xlarge p5.4xlarge"},
+    {{1}, "g5.8xlarge g5.12xlarge g5.16xlarge g5.24xlarge g6.8xlarge g6.12xlarge g6.16xlarge g6.24xlarge"},
+    {{1},
+     "g6e.8xlarge g6e.12xlarge g6e.16xlarge g7.8xlarge g7.12xlarge g7.24xlarge g7e.8xlarge g7e.12xlarge"},
+    {{1}, "hpc6a.48xlarge hpc7g.4xlarge hpc7g.8xlarge hpc7g.16xlarge"},
     {{2}, "g6e.24xlarge g7.48xlarge g7e.24xlarge"},
     {{2}, "hpc6id.32xlarge hpc7a.12xlarge hpc7a.24xlarge hpc7a.48xlarge hpc7a.96xlarge hpc8a.96xlarge"},
     {{2}, "c6in.32xlarge c6in.metal m6idn.32xlarge m6idn.metal m6in.32xlarge m6in.metal"},
@@ -27,15 +33,24 @@ constexpr InstanceTypes instance_types[] = {
     {{2}, "r8ib.96xlarge r8ib.metal-96xl r8in.96xlarge r8in.metal-96xl"},
     {{2}, "m8idb.96xlarge m8idb.metal-96xl m8idn.96xlarge m8idn.metal-96xl"},
     {{2}, "r8idb.96xlarge r8idb.metal-96xl r8idn.96xlarge r8idn.metal-96xl"},
-    {{2}, "u7in-16tb.224xlarge u7in-24tb.224xlarge u7in-32tb.224xlarge"},
-    {{4}, "g6e.48xlarge g7e.48xlarge p4d.24xlarge p4de.24xlarge"},
+    {{2}, "u7in-16tb.224xlarge u7in-24tb.224xlarge u7in-32tb.224xlarge u7inh-32tb.480xlarge"},
+    {{4}, "dl1.24xlarge g6e.48xlarge g7e.48xlarge p4d.24xlarge p4de.24xlarge"},
+    // Of its 17 cards, one in four carries all that a GPU can send.
+    {{4, 1, 4, true}, "p6e-gb200.36xlarge"},
     {{8}, "p6-b200.48xlarge trn1.32xlarge"},
-    {{16}, "p5en.48xlarge trn1n.32xlarge trn2.48xlarge"},
+    {{16}, "p5en.48xlarge trn1n.32xlarge trn2.48xlarge trn2u.48xlarge"},
     {{16, 1}, "p6-b300.48xlarge"},  // of its 17 cards, the first is for ENA alone
     {{32}, "p5.48xlarge p5e.48xlarge"},
 };
 
 }  // namespace
+
+IdSet EfaCards::indexes(int efas) const {
+  const int step = std::max(std::min(stride, count * stride / efas), 1);
+  IdSet cards;
+  for (int efa = 0; efa < efas; ++efa) cards.insert(first_index + efa * step);
+  return cards;
+}
 
 std::optional<EfaCards> efa_cards_of(std::string_view instance_type) {
   if (instance_type.empty()) return std::nullopt;

@@ -3,12 +3,19 @@
 #include <optional>
 #include <string_view>
 
+#include "common/base/id_set.hpp"
+
 namespace presto {
 
-// The network cards of an EC2 instance type that take an EFA.
+// The network cards of an EC2 instance type that need an EFA for its full bandwidth.
 struct EfaCards {
   int count = 1;
   int first_index = 0;  // NetworkCardIndex
+  int stride = 1;
+  bool is_advice = false;  // AWS describes several layouts, and `count` is the least that it recommends
+
+  // Where to attach that many.
+  IdSet indexes(int efas) const;
 };
 
 // Nothing for a type that the table lacks.

@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace presto {
+namespace {
+
+int shared_bridges(const Locality& one, const Locality& other) {
+  return shared_ancestors(one, other) - static_cast<int>(one.ancestors.size()) + one.bridges;
+}
+
+}  // namespace
 
 NumaLayout::NumaLayout(const Inventory& inventory) {
   for (const NumaNode& node : inventory.numa_nodes) {
@@ -41,6 +48,11 @@ int shared_ancestors(const Locality& one, const Locality& other) {
   return static_cast<int>(shared);
 }
 
+// Below the host bridge comes a root port, and only then a switch.
+bool share_pci_switch(const Locality& one, const Locality& other) {
+  return shared_bridges(one, other) > 1;
+}
+
 Anchor::Anchor(const NumaLayout& layout, const Locality* gpu, const IdSet& slot_nodes)
     : gpu_(gpu),
       nodes_(gpu != nullptr && layout.locates(*gpu) ? gpu->numa_nodes : slot_nodes),
@@ -56,11 +68,8 @@ int Anchor::rank(const Locality& device) const {
 
 Proximity Anchor::proximity(const Locality& device) const {
   if (gpu_ != nullptr) {
-    // Below the host bridge comes a root port, and only then a switch.
-    const int bridges =
-        shared_ancestors(*gpu_, device) - static_cast<int>(gpu_->ancestors.size()) + gpu_->bridges;
-    if (bridges > 1) return Proximity::pci_switch;
-    if (bridges == 1 && layout_->locates(device)) return Proximity::host_bridge;
+    if (share_pci_switch(*gpu_, device)) return Proximity::pci_switch;
+    if (shared_bridges(*gpu_, device) == 1 && layout_->locates(device)) return Proximity::host_bridge;
   }
   if (!layout_->locates(device)) return Proximity::unknown;
   if (nodes_.intersects(device.numa_nodes)) return Proximity::numa_node;

@@ -45,5 +45,6 @@ class Anchor {
 };
 
 int shared_ancestors(const Locality& one, const Locality& other);
+bool share_pci_switch(const Locality& one, const Locality& other);
 
 }  // namespace presto

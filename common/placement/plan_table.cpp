@@ -69,6 +69,13 @@ std::string render_plan_table(const std::vector<Worker>& workers) {
   return join(align_columns(rows), "\n") + '\n';
 }
 
+std::string render_left_out(const std::vector<LeftOutPort>& ports) {
+  if (ports.empty()) return {};
+  std::vector<std::vector<std::string>> rows{{"LEFT OUT", "WHY"}};
+  for (const auto& [name, reason] : ports) rows.push_back({name, reason});
+  return '\n' + join(align_columns(rows), "\n") + '\n';
+}
+
 std::string render_placement(const std::vector<Worker>& workers) {
   std::string lines;
   for (const std::string& line : split(render_plan_table(workers), '\n')) {

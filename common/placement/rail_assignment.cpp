@@ -176,6 +176,47 @@ void explain_rails(Draft& draft, Slot& slot, const std::vector<int>& list, const
           .for_slot(slot.index);
 }
 
+// In the probe's words, so that a launch says it once.
+void warn_of_slow_rails(Draft& draft, const RailLists& lists) {
+  if (draft.plan.fabric == Fabric::efa) return;
+  double usual = 0;
+  for (const Rail& rail : draft.rails) usual = std::max(usual, rail.usable() ? rail.rate_gbps : 0);
+  for (const Slot& slot : draft.plan.slots) {
+    for (const int index : lists[slot.index]) {
+      const Rail& rail = draft.rails[index];
+      if (rail.rate_gbps == 0 || rail.rate_gbps == usual || rail.soft_roce) continue;
+      draft.plan.findings +=
+          make_finding(Code::rail_slow,
+                       text("rail {}: the port runs at {:g} Gb/s, where the node's other ports of its model "
+                            "run at {:g}",
+                            rail.name, rail.rate_gbps, usual),
+                       "A link that trained low slows every query. Check its cable and switch port.")
+              .for_slot(slot.index);
+    }
+  }
+}
+
+void warn_of_unpaired_dma_functions(Draft& draft) {
+  if (draft.gpus.empty() || (draft.plan.fabric != Fabric::ib && draft.plan.fabric != Fabric::roce)) return;
+  std::vector<std::string> paired;
+  bool any_unpaired = false;
+  for (const DmaFunction& function : draft.inventory.dma_functions) {
+    paired.insert(paired.end(), function.verbs_devices.begin(), function.verbs_devices.end());
+    any_unpaired = any_unpaired || function.verbs_devices.empty();
+  }
+  const auto is_unpaired = [&](const Rail& rail) {
+    return rail.usable() && std::ranges::count(paired, rail.device) == 0;
+  };
+  if (!any_unpaired || std::ranges::none_of(draft.rails, is_unpaired)) return;
+  draft.plan.findings += make_finding(
+      Code::locality_unknown,
+      text("{} which data-direct card belongs to which GPU, so a worker may get another GPU's card",
+           draft.inventory.recorded ? "a topology file does not tell" : "the driver does not tell"),
+      draft.inventory.recorded ? "Run presto-slots plan on the node itself."
+                               : "Install an rdma-core that has mlx5dv_get_data_direct_sysfs_path, or name "
+                                 "each slot's rail in --presto-rails.");
+}
+
 // GPU workers have been warned by now, and with a single rail there is nothing to get wrong.
 void warn_of_unlocated_rails(Draft& draft) {
   const auto unlocated = std::count_if(draft.rails.begin(), draft.rails.end(), [&](const Rail& rail) {
@@ -209,8 +250,12 @@ void assign_rails(Draft& draft) {
   const bool named = !draft.request.rails.empty();
   // Only tcp gets here without a rail: a file that lists no network device, or a node that has no address.
   if (!named && draft.rails.empty()) return;
-  if (!named) warn_of_unlocated_rails(draft);
   const RailLists lists = named ? rails_by_hand(draft) : balanced_nearest_rails(draft);
+  if (!named) {
+    warn_of_unlocated_rails(draft);
+    warn_of_unpaired_dma_functions(draft);
+    warn_of_slow_rails(draft, lists);
+  }
   std::vector<int> load(draft.rails.size());
   for (const std::vector<int>& list : lists) {
     for (const int rail : list) ++load[rail];

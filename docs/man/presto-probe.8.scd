@@ -11,7 +11,8 @@ _libexec/spank-presto/presto-probe_
 # DESCRIPTION
 
 A call into libibverbs or UCX can hang or crash, so all of them are made in this child process, under a
-deadline. It takes no arguments and is not run by hand: use *presto-slots check*.
+deadline. It is not run by hand: use *presto-slots check*. With *--data-direct*, it only lists the DMA function
+of each data-direct card, for the inventory.
 
 *presto-helperd*(8) runs it to learn whether the node's rails are sound. The plugin runs it once on each node of
 a step, as the job's user, where the worker's limits, devices and libraries are in force. It has no privileges of

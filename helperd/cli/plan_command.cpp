@@ -46,6 +46,7 @@ std::string render_plan_json(const Plan& planned, const Site& site, const Enviro
   const Json document{{"version", plan_format_version},
                       {"fabric", planned.fabric},
                       {"slots", slots},
+                      {"left_out", planned.left_out},
                       {"findings", planned.findings}};
   return dump_json(document, 2) + '\n';
 }
@@ -53,7 +54,7 @@ std::string render_plan_json(const Plan& planned, const Site& site, const Enviro
 std::string render_slots(const Plan& planned) {
   std::vector<Worker> workers;
   for (const Slot& slot : planned.slots) workers.push_back({.fabric = planned.fabric, .slot = slot});
-  return render_plan_table(workers);
+  return render_plan_table(workers) + render_left_out(planned.left_out);
 }
 
 std::string picture_title(const Invocation& invocation, const Inventory& inventory, const Plan& planned) {

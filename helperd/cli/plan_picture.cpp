@@ -143,10 +143,11 @@ class PlanPicture {
       group_of(inventory_.gpus[gpu].locality).gpus.push_back(gpu);
     }
     for (const RdmaPort& port : inventory_.rdma_ports) {
-      const std::string kind(is_rdma(port.fabric) ? title_of(port.fabric) : "RDMA");
-      group_of(port.locality)
-          .rails.push_back({port.name(), port.rate_gbps > 0 ? text("{} {:g}G", kind, port.rate_gbps) : kind,
-                            port.down, &port.locality});
+      std::string remark(is_rdma(port.fabric) ? title_of(port.fabric) : "RDMA");
+      if (port.rate_gbps > 0) remark += text(" {:g}G", port.rate_gbps);
+      if (!port.down && std::ranges::count(plan_.left_out, port.name(), &LeftOutPort::name) > 0)
+        remark += ", left out";
+      group_of(port.locality).rails.push_back({port.name(), remark, port.down, &port.locality});
     }
     for (const NetDevice& device : inventory_.net_devices) {
       if (!used_rails_.contains(device.name)) continue;
@@ -265,18 +266,26 @@ class PlanPicture {
 
   // The picture may travel without the messages that were printed beside it.
   int draw_findings(int top) {
-    constexpr int line_height = 15;
-    constexpr int letter_width = 7;
-    const std::size_t letters = (width() - 2 * inset) / letter_width;
+    std::map<std::string, std::vector<std::string>> ports_by_reason;
+    for (const auto& [name, reason] : plan_.left_out) ports_by_reason[reason].push_back(name);
+    for (const auto& [reason, names] : ports_by_reason)
+      top = draw_sentence(top, text("left out: {}: {}", join(names, ", "), reason), detail_font);
     for (const Finding& finding : plan_.findings) {
       if (finding.severity == Severity::note) continue;
       const std::string slots = text("slot{} {}: ", finding.slots.size() > 1 ? "s" : "", finding.slots.str());
       const std::string words =
           text("{}: {}{}", name_of(finding.severity), finding.slots.empty() ? "" : slots, finding.message);
-      for (const std::string& line : wrap_words(words, letters)) {
-        top += line_height;
-        canvas_.label({inset, top}, line, finding.severity == Severity::error ? error_font : warning_font);
-      }
+      top = draw_sentence(top, words, finding.severity == Severity::error ? error_font : warning_font);
+    }
+    return top;
+  }
+
+  int draw_sentence(int top, const std::string& words, const Font& font) {
+    constexpr int line_height = 15;
+    constexpr int letter_width = 7;
+    for (const std::string& line : wrap_words(words, (width() - 2 * inset) / letter_width)) {
+      top += line_height;
+      canvas_.label({inset, top}, line, font);
     }
     return top;
   }

@@ -4,7 +4,7 @@
 #include "common/base/format.hpp"
 #include "common/base/product.hpp"
 #include "common/base/strings.hpp"
-#include "common/placement/ignored_devices.hpp"
+#include "common/placement/fabric_ports.hpp"
 #include "common/placement/planner.hpp"
 #include "common/protocol/helper_client.hpp"
 #include "common/system/messages_to_user.hpp"
@@ -27,12 +27,14 @@ int print_slurm_features(const Site& site) {
   std::vector<std::string> features{"presto"};
   Findings left_out;
   for (const Fabric fabric : {Fabric::efa, Fabric::ib, Fabric::roce}) {
+    const FabricPorts ports = choose_fabric_ports(inventory, site, fabric);
     int present = 0;
     int usable = 0;
-    for (const RdmaPort& port : inventory.rdma_ports) {
-      if (port.fabric != fabric || site_ignores(site, {port.name(), port.device, port.pci})) continue;
-      ++present;
-      usable += port.down ? 0 : 1;
+    for (std::size_t index = 0; index < ports.uses.size(); ++index) {
+      const PortUse& use = ports.uses[index];
+      if (inventory.rdma_ports[index].fabric != fabric) continue;
+      present += use.fault != PortFault::ignored && use.fault != PortFault::switch_management ? 1 : 0;
+      usable += use.reason.empty() ? 1 : 0;
     }
     if (present == 0) continue;
     const Plan trial =

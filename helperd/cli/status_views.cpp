@@ -4,7 +4,9 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
+#include "common/placement/fabric_ports.hpp"
 #include "common/placement/ignored_devices.hpp"
+#include "common/placement/plan_table.hpp"
 #include "common/placement/planner.hpp"
 
 namespace presto {
@@ -51,11 +53,19 @@ std::string status_summary(const StatusAnswer& status, std::int64_t now) {
   return join(align_columns(rows), "\n") + '\n';
 }
 
+std::vector<LeftOutPort> left_out_by_default(const StatusAnswer& status) {
+  return ports_left_out(status.inventory,
+                        choose_fabric_ports(status.inventory, status.site, Fabric::automatic));
+}
+
 std::string hardware_tables(const StatusAnswer& status) {
-  StatusRows memory{{"NUMA", "SOCKET", "CPUS", "MEMORY"}};
+  StatusRows memory{{"NUMA", "SOCKET", "CPUS", "MEMORY", "HUGE PAGES"}};
   for (const NumaNode& node : status.inventory.numa_nodes) {
     memory.push_back({std::to_string(node.id), std::to_string(node.socket), node.cpus.str(),
-                      text("{:.1f} GB", static_cast<double>(node.memory_bytes) / (1U << 30U))});
+                      text("{:.1f} GB", static_cast<double>(node.memory_bytes) / (1U << 30U)),
+                      node.huge_page_bytes > 0
+                          ? text("{:.1f} GB", static_cast<double>(node.huge_page_bytes) / (1U << 30U))
+                          : ""});
   }
   StatusRows gpus{{"GPU", "NUMA", "UUID"}};
   for (const Gpu& gpu : status.inventory.gpus)
@@ -73,7 +83,8 @@ std::string hardware_tables(const StatusAnswer& status) {
                           text("{}{}", device.down ? "down" : "up", device.primary ? ", primary" : ""),
                           join(device.addresses, " ")});
   }
-  return status_table(memory) + status_table(gpus) + status_table(rails) + status_table(interfaces);
+  return status_table(memory) + status_table(gpus) + status_table(rails) +
+         render_left_out(left_out_by_default(status)) + status_table(interfaces);
 }
 
 std::string lease_table(const StatusAnswer& status, std::int64_t now) {
@@ -100,6 +111,7 @@ std::string lease_table(const StatusAnswer& status, std::int64_t now) {
 Findings status_findings(const StatusAnswer& status) {
   Findings findings = status.findings;
   findings += missing_rails(status.inventory, status.site);
+  findings += choose_fabric_ports(status.inventory, status.site, Fabric::automatic).findings;
   return merge_findings(findings += findings_of(status.health));
 }
 
@@ -129,6 +141,7 @@ std::string status_as_json(const std::optional<StatusAnswer>& status, const Find
     const Json all = *status;
     for (const char* key : {"version", "started", "config", "counters"}) output["daemon"][key] = all.at(key);
     for (const char* key : {"inventory", "site", "checked", "health", "leases"}) output[key] = all.at(key);
+    output["left_out"] = left_out_by_default(*status);
   }
   output["findings"] = findings;
   return dump_json(output, 2) + '\n';

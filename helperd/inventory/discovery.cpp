@@ -5,8 +5,10 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/card_models.hpp"
 #include "common/model/finding.hpp"
 #include "common/system/files.hpp"
+#include "helperd/inventory/card_details.hpp"
 #include "helperd/inventory/live_links.hpp"
 #include "helperd/inventory/tidy_inventory.hpp"
 #include "helperd/inventory/topology.hpp"
@@ -23,6 +25,10 @@ std::string read_hardware_stamp() {
   std::string listing = read_attribute("/sys/devices/system/cpu/online");
   for (const char* folder : {pci_folder, nvidia_folder, "/sys/class/infiniband"}) {
     listing += '\n' + join(list_folder(folder), " ");
+  }
+  // A prolog may reserve huge pages for a job.
+  for (const std::string& line : split(read_attribute("/proc/meminfo"), '\n')) {
+    if (line.starts_with("HugePages_Total:") || line.starts_with("Hugetlb:")) listing += line;
   }
   return text("{:x}", std::hash<std::string>{}(listing));
 }
@@ -72,10 +78,21 @@ void read_pci_devices(Inventory& inventory, const Locator& locate) {
     if (function.is_nvidia_gpu() && (function.driver.empty() || function.driver == "nvidia")) {
       inventory.gpus.push_back(read_gpu(function, locate(function)));
     }
+    if (card_model_of(function.id()).role == CardRole::dma_function)
+      inventory.dma_functions.push_back({address, locate(function)});
     const auto is_its_port = [&](const RdmaPort& port) { return port.pci == address; };
     if (function.is_efa() &&
         std::none_of(inventory.rdma_ports.begin(), inventory.rdma_ports.end(), is_its_port)) {
       inventory.driverless_efas.push_back(address);
+    }
+  }
+}
+
+// A data-direct card is as near a GPU as its DMA function is.
+void place_ports_at_dma_functions(Inventory& inventory) {
+  for (const DmaFunction& function : inventory.dma_functions) {
+    for (RdmaPort& port : inventory.rdma_ports) {
+      if (std::ranges::count(function.verbs_devices, port.device) > 0) port.locality = function.locality;
     }
   }
 }
@@ -93,14 +110,20 @@ Inventory discover_inventory() {
   }
   topology->read_processors(inventory);
   Localities known;
+  std::map<std::string, double> pci_gbps;
   for (hwloc_obj_t device : topology->objects(HWLOC_OBJ_PCI_DEVICE)) {
-    known[pci_function_of(device).address] = topology->locality_of(device, inventory);
+    const std::string address = pci_function_of(device).address;
+    known[address] = topology->locality_of(device, inventory);
+    pci_gbps[address] = pci_gbps_of(device);
   }
   const Locator locate = [&](const PciFunction& function) {
     return locate_function(inventory, known, function);
   };
   read_live_links(inventory, locate);
   read_pci_devices(inventory, locate);
+  for (RdmaPort& port : inventory.rdma_ports) port.pci_gbps = pci_gbps[port.pci];
+  read_card_details(inventory);
+  place_ports_at_dma_functions(inventory);
   tidy_inventory(inventory);
   return inventory;
 }
@@ -112,11 +135,19 @@ bool refresh_links(Inventory& inventory) {
   for (const RdmaPort& port : inventory.rdma_ports) known[port.pci] = port.locality;
   for (const NetDevice& device : inventory.net_devices) known[device.pci] = device.locality;
   known.erase("");
+  const std::vector<RdmaPort> before = inventory.rdma_ports;
   bool all_known = true;
   read_live_links(inventory, [&](const PciFunction& function) {
     all_known = all_known && (function.address.empty() || known.contains(function.address));
     return locate_function(inventory, known, function);
   });
+  for (RdmaPort& port : inventory.rdma_ports) {
+    const auto same = std::ranges::find(before, port.device, &RdmaPort::device);
+    if (same == before.end()) continue;
+    port.pci_gbps = same->pci_gbps;
+    port.manages_switches = same->manages_switches;
+  }
+  place_ports_at_dma_functions(inventory);
   inventory.instance_type = read_instance_type();
   tidy_inventory(inventory);
   return all_known;

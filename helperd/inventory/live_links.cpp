@@ -8,6 +8,7 @@
 #include "common/system/files.hpp"
 #include "helperd/inventory/netlink.hpp"
 #include "helperd/inventory/node_address.hpp"
+#include "helperd/inventory/tidy_inventory.hpp"
 
 namespace presto {
 namespace {
@@ -64,6 +65,13 @@ Fabric live_fabric(const std::string& folder, int port, const PciFunction& funct
   return link_layer == "Ethernet" ? Fabric::roce : Fabric::off;
 }
 
+// Most sites leave every subnet the default prefix, but all ports of one have the same subnet manager.
+std::string subnet_of_port(const std::string& folder) {
+  const std::string prefix = subnet_prefix_of(read_attribute(folder + "/gids/0"));
+  const std::string manager = read_attribute(folder + "/sm_lid");
+  return manager.empty() ? prefix : text("{}/{}", prefix, manager);
+}
+
 RdmaPort read_verbs_port(const std::string& device, int number, const std::vector<Link>& links,
                          const Locator& locate) {
   constexpr int active = 4;  // below it a port carries no data: DOWN, INIT, ARMED
@@ -82,7 +90,11 @@ RdmaPort read_verbs_port(const std::string& device, int number, const std::vecto
     port.soft_roce = port.fabric == Fabric::roce;
   }
   port.pci = function.address;
+  port.pci_id = function.id();
   port.locality = locate(function);
+  if (!port.soft_roce) port.physical_function = read_pci_function(folder + "/device/physfn").address;
+  if (port.fabric == Fabric::ib && !port.down)
+    port.subnet = subnet_of_port(text("{}/ports/{}", folder, number));
   for (const std::string& interface : interfaces) {
     for (const std::string& name : links_over(links, interface)) {
       if (std::count(port.net_devices.begin(), port.net_devices.end(), name) == 0)

@@ -5,6 +5,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/card_models.hpp"
 #include "helperd/inventory/tidy_inventory.hpp"
 
 namespace presto {
@@ -108,6 +109,8 @@ class RecordedDevices {
     if (function.is_nvidia_gpu()) {
       inventory_.gpus.push_back({.pci = function.address, .uuid = uuid, .locality = locality});
     }
+    if (card_model_of(function.id()).role == CardRole::dma_function)
+      inventory_.dma_functions.push_back({function.address, locality});
     if (function.is_efa() && inventory_.rdma_ports.size() == ports_before) {
       inventory_.driverless_efas.push_back(function.address);
     }
@@ -137,7 +140,11 @@ class RecordedDevices {
                     .fabric = recorded_fabric(function, verbs_device, number),
                     .down = !state.empty() && state != "4" && state != "5",  // ACTIVE, ACTIVE_DEFER
                     .pci = function.address,
-                    .locality = locality};
+                    .locality = locality,
+                    .pci_id = function.id(),
+                    .pci_gbps = pci_gbps_of(verbs_device->parent)};
+      if (port.fabric == Fabric::ib && !port.down)
+        port.subnet = subnet_prefix_of(info_of(verbs_device, text("Port{}GID0", number)));
       for (hwloc_obj_t interface : interfaces_over(verbs_device, number)) {
         port.net_devices.push_back(name_of_interface(interface));
       }

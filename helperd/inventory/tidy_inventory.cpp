@@ -36,6 +36,11 @@ void tidy_inventory(Inventory& inventory) {
   }
 }
 
+std::string subnet_prefix_of(const std::string& gid) {
+  constexpr std::string_view none = "0000:0000:0000:0000";
+  return gid.starts_with(none) ? "" : gid.substr(0, none.size());
+}
+
 std::string ec2_instance_type(const std::string& vendor, const std::string& product) {
   const bool looks_like_type =
       product.find('.') != std::string::npos && product.find(' ') == std::string::npos;

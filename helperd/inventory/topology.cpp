@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <new>
+#include <span>
 
 #include "common/base/format.hpp"
 
@@ -43,6 +44,15 @@ bool is_special_memory(hwloc_obj_t node) {
   return node->subtype != nullptr && std::string_view(node->subtype) != "DRAM";
 }
 
+std::uint64_t huge_page_bytes_of(hwloc_obj_t node) {
+  const auto& memory = node->attr->numanode;
+  const std::span types(memory.page_types, memory.page_types_len);
+  constexpr std::uint64_t largest_base_page = 64U << 10U;
+  std::uint64_t bytes = 0;
+  for (const auto& [size, count] : types) bytes += size > largest_base_page ? size * count : 0;
+  return bytes;
+}
+
 // A file without cores does not tell which CPUs are siblings, so each counts as a core. Linux numbers the
 // second threads after all the first; where the nodes look like that, likely siblings are listed together,
 // so that even splits keep them together.
@@ -79,7 +89,8 @@ std::optional<Topology> Topology::of_this_node() {
   }
   hwloc_topology_set_flags(handle, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_type_filter(handle, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  hwloc_topology_set_type_filter(handle, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  // To hwloc, the DMA function of a data-direct card is not important.
+  hwloc_topology_set_type_filter(handle, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
   if (hwloc_topology_load(handle) != 0) return std::nullopt;
   return topology;
 }
@@ -135,7 +146,8 @@ std::vector<NumaNode> Topology::read_numa_nodes() {
     NumaNode& node = nodes.emplace_back(NumaNode{.id = static_cast<int>(object->os_index),
                                                  .cpus = ids_of_bitmap(object->cpuset) - claimed,
                                                  .memory_bytes = object->attr->numanode.local_memory,
-                                                 .ancestors = ancestors_of(object)});
+                                                 .ancestors = ancestors_of(object),
+                                                 .huge_page_bytes = huge_page_bytes_of(object)});
     claimed |= node.cpus;
     hwloc_obj_t package =
         hwloc_get_next_obj_covering_cpuset_by_type(handle_.get(), object->cpuset, HWLOC_OBJ_PACKAGE, nullptr);
@@ -205,6 +217,10 @@ PciFunction pci_function_of(hwloc_obj_t pci_device) {
           .vendor = pci.vendor_id,
           .device = pci.device_id,
           .device_class = pci.class_id};
+}
+
+double pci_gbps_of(hwloc_obj_t pci_device) {
+  return pci_device->type == HWLOC_OBJ_PCI_DEVICE ? 8.0 * pci_device->attr->pcidev.linkspeed : 0;
 }
 
 std::string info_of(hwloc_obj_t object, const std::string& name) {

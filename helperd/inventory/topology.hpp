@@ -48,6 +48,9 @@ inline constexpr int machine_ancestor = 0;
 
 PciFunction pci_function_of(hwloc_obj_t pci_device);
 
+// Of its PCI link; 0 if unknown, or if it is no PCI device.
+double pci_gbps_of(hwloc_obj_t pci_device);
+
 // Empty if the object lacks it.
 std::string info_of(hwloc_obj_t object, const std::string& name);
 

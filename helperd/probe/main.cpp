@@ -10,6 +10,7 @@
 
 #include "common/judgement/judgement.hpp"
 #include "common/system/program_path.hpp"
+#include "helperd/probe/data_direct.hpp"
 #include "helperd/probe/fabric_proof.hpp"
 #include "helperd/probe/node_checks.hpp"
 
@@ -91,7 +92,9 @@ void carry_out(const CheckOrder& order) {
 }  // namespace
 }  // namespace presto
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "--data-direct")
+    ::_exit(presto::print_data_direct_paths() ? 0 : 1);
   struct stat input {};
   if (::fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
     presto::write_all(STDERR_FILENO,

@@ -167,6 +167,24 @@ verbs() { os_device 3 "$@"; }
   gives synthetic '.slots[].rails[]' machine.xml --workers 1 --ucx tcp
 }
 
+@test "the table, the JSON and the picture show each port that is left out, and why" {
+  with_devices "$(
+    card 01:00.0 '0200 [15b3:a2dc]' "$(verbs front)"
+    card 02:00.0 '0200 [15b3:1021]' "$(verbs rail)"
+  )"
+  reason="BlueField-3 (a DPU), where the fabric's cards are ConnectX-7"
+  gives "rail:1 front:1 $reason" '.slots[0].rails[], (.left_out[] | .name, .reason)' machine.xml
+  run -0 --separate-stderr plan --topology machine.xml
+  [[ ${lines[-2]} == "LEFT OUT  WHY" && ${lines[-1]} == "front:1   $reason" ]]
+  [[ $(plan --topology machine.xml --svg | xmllint --xpath 'string(/)' -) == *"RoCE, left out"*"left out: front:1: $reason"* ]]
+}
+
+@test "huge pages of any size that a file records are taken from the workers' memory" {
+  lstopo-no-graphics -i '[numa(memory=8589934592)] core:2 pu:1' --of xml 2> /dev/null |
+    sed 's|<page_type [^>]*>|&<page_type size="2097152" count="512"/><page_type size="1073741824" count="2"/>|' > huge.xml
+  gives 5 '.slots[].env.PRESTO_MEMORY_GB' huge.xml
+}
+
 @test "docs/placement.svg is current" {
   plan --topology "$g7e" --ucx efa --svg | diff - "$BATS_TEST_DIRNAME/../../docs/placement.svg"
 }

@@ -149,3 +149,80 @@ load live_node
   run -0 plan
   [[ $output == *"[gpus-not-granted]"* ]]
 }
+
+# pci_function PATH VENDOR DEVICE CLASS: below /sys/devices, where hwloc finds it. Sets $card.
+pci_function() {
+  card=/sys/devices/$1
+  put "$card"/{vendor=0x"$2",device=0x"$3",class=0x"$4"00,numa_node=-1}
+  node ln -s "$card" /sys/bus/pci/devices/
+}
+
+# bridge PATH FIRST_BUS LAST_BUS: hwloc reads the buses behind it from its configuration space.
+bridge() {
+  pci_function "$1" 15b3 1979 0604
+  local bus=${1: -7:2}
+  # shellcheck disable=SC2016 # for the inner shell
+  node bash -ec '{ head -c 14 /dev/zero; printf "\x01"; head -c 9 /dev/zero; printf "\x$2\x$3\x$4"; head -c 229 /dev/zero
+    } > "$1/config"' - "$card" "$bus" "$2" "$3"
+}
+
+# Two GPUs that each share a switch with a DMA function, whose cards are elsewhere and in the other order.
+data_direct_node() {
+  local gpu switch
+  bare_sysfs
+  for gpu in 0 1; do
+    switch=pci000$((8 + gpu)):00/000$((8 + gpu)):00:00.0
+    bridge "$switch" 01 03
+    bridge "$switch/000$((8 + gpu)):01:00.0" 02 03
+    pci_function "$switch/000$((8 + gpu)):01:00.0/000$((8 + gpu)):02:00.0" 10de 31c2 0302
+    pci_function "$switch/000$((8 + gpu)):01:00.0/000$((8 + gpu)):02:01.0" 15b3 2100 0801
+    dma[gpu]=$card
+    pci_function "pci000$((2 - gpu)):00/000$((2 - gpu)):00:01.0" 15b3 1023 0207
+    port "hca$gpu" 1 InfiniBand '4: ACTIVE'
+    put "/sys/class/infiniband/hca$gpu/made_up_dma_path=${dma[gpu]#/sys}"
+    cards[gpu]=$card
+  done
+}
+
+@test "data-direct cards are paired with their GPUs by the driver, for an ordinary user" {
+  data_direct_node
+  run -0 plan
+  [[ $output == *"the driver does not tell which data-direct card"*"[locality-unknown]"* ]]
+  node mkdir /run/lib
+  for name in libibverbs libmlx5; do node ln -s /mnt/tests/doubles/data-direct.so /run/lib/$name.so.1; done
+  export LD_LIBRARY_PATH=/run/lib
+  gives 'hca0:1 hca1:1' '.rails[]'
+  run -0 plan
+  [[ $output != *"data-direct"* ]]
+}
+
+@test "data-direct cards are paired by their vital product data, where those can be read" {
+  data_direct_node
+  for gpu in 0 1; do
+    printf '\x90\x04\x00V3\x01%s\x78' $gpu | node tee "${dma[gpu]}/vpd" "${cards[gpu]}/vpd" > /dev/null
+  done
+  gives 'hca0:1 hca1:1' '.rails[]'
+}
+
+@test "a slow port with the default route, a virtual function and another subnet's port are left out" {
+  bare_sysfs
+  card 21 -1 rail
+  port fast 1 Ethernet '4: ACTIVE'
+  card 22 -1 virtual
+  port vf 1 Ethernet '4: ACTIVE'
+  node ln -s ../../pci0000:21/0000:21:00.0 "$card/physfn"
+  card 23 -1 front
+  port slow 1 Ethernet '4: ACTIVE'
+  put "$card/device=0x1015" /sys/class/infiniband/{{fast,vf}/ports/1/rate='400 Gb/sec',slow/ports/1/rate='25 Gb/sec'}
+  ip_batch 'addr add 10.0.0.1/24 dev rail' 'addr add 10.0.0.2/24 dev virtual' 'addr add 10.0.1.1/24 dev front' \
+    'route replace default via 10.0.1.9'
+  connects_as 'fast:1,rail 10.0.0.1'
+  run -0 plan
+  [[ $output == *"vf:1 "*"a virtual function"*"slow:1 "*"ConnectX-4 Lx"*"has the default route"* ]]
+  for bus in 24 25 26; do
+    card $bus -1
+    port hca$bus 1 InfiniBand '4: ACTIVE'
+    put "/sys/class/infiniband/hca$bus/ports/1/sm_lid=0x$((bus == 24 ? 7 : 1))"
+  done
+  gives 'hca25:1 hca26:1' '.rails[]' --workers 1 --ucx ib
+}

@@ -32,6 +32,8 @@ has_row() { tr -s ' ' <<< "$output" | grep -Ex -- "$1"; }
   has_row 'rdmap162s0:1 .* faulty'
   has_row 'rdmap179s0:1 .* down'
   has_row 'rdmap196s0:1 .* ignored'
+  has_row "rdmap196s0:1 on the site's list of ignored devices"
+  has_row 'address 192.0.2.11 through eth0: the source of the default route'
   has_row 'eth0 up, primary 192.0.2.11/24.*'
   has_row '41.0 5001 [0-9]+ s 2 10000-10019'
   has_row '42.0 5002 [0-9]+ s 1 10020-10029'
@@ -46,7 +48,7 @@ has_row() { tr -s ' ' <<< "$output" | grep -Ex -- "$1"; }
   start_busy_node
   run -1 --separate-stderr node "${program[@]}" --json
   [ "$stderr" = "" ]
-  [ "$(jq -r 'keys | join(" ")' <<< "$output")" = "checked daemon findings health inventory leases site version" ]
+  [ "$(jq -r 'keys | join(" ")' <<< "$output")" = "checked daemon findings health inventory leases left_out site version" ]
   [ "$(jq -c '[.version, .daemon.config, .site.last_port, .findings[].code]' <<< "$output")" = \
     '[1,"/run/helperd.toml",10999,"rails-missing","verbs-open-failed"]' ]
   [ "$(jq -c '[.inventory.rdma_ports[].down]' <<< "$output")" = '[false,false,true,false]' ]

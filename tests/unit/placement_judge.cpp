@@ -39,13 +39,17 @@ class PlacementJudge {
         gpus_.push_back(&gpu);
     }
     for (const RdmaPort& port : inventory.rdma_ports) {
-      if (is_rdma(plan.fabric) && port.fabric == plan.fabric && !port.down) rails_.push_back(&port);
+      if (!is_rdma(plan.fabric) || port.fabric != plan.fabric || port.down) continue;
+      const auto out = std::ranges::find(plan.left_out, port.name(), &LeftOutPort::name);
+      if (out == plan.left_out.end()) rails_.push_back(&port);
+      has_port_ =
+          has_port_ || out == plan.left_out.end() || out->reason.find("NVSwitch") == std::string::npos;
     }
   }
 
   std::vector<std::string> judge() {
     const bool lacks_gpus = !gpus_.empty() && std::ssize(gpus_) < request_.workers;
-    const bool lacks_rails = is_rdma(plan_.fabric) && rails_.empty();
+    const bool lacks_rails = is_rdma(plan_.fabric) && !has_port_;
     expect(has_error(plan_.findings) == (lacks_gpus || lacks_rails),
            "refused only for lack of GPUs or rails");
     expect(request_.fabric == Fabric::automatic || plan_.fabric == request_.fabric, "a named fabric is kept");
@@ -293,6 +297,7 @@ class PlacementJudge {
   IdSet granted_nodes_;
   std::vector<const Gpu*> gpus_;
   std::vector<const RdmaPort*> rails_;
+  bool has_port_ = false;  // of the plan's fabric, that leads out of the node
   std::vector<std::string> broken_;
 };
 

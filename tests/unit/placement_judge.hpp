@@ -8,7 +8,8 @@
 
 namespace presto::test {
 
-// A line for each rule that the plan breaks. The request names no rails or addresses.
+// A line for each rule that the plan breaks. The request names no rails or addresses. Which ports
+// are the fabric is taken from the plan, and judged by those who know the machine.
 std::vector<std::string> broken_rules(const Request& request, const Inventory& inventory, const Grant& grant,
                                       const Plan& plan);
 

@@ -1,32 +1,16 @@
 // The rules of placement, judged on generated machines and on captures of real ones.
 #include <cstdlib>
-#include <random>
 
 #include "common/base/strings.hpp"
 #include "common/placement/balanced_matching.hpp"
 #include "common/system/files.hpp"
 #include "helperd/inventory/discovery.hpp"
-#include "tests/fixtures/made_up_machine.hpp"
+#include "tests/fixtures/made_up_server.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/placement_judge.hpp"
 
 namespace presto::test {
 namespace {
-
-// The standard's distributions differ between libraries; this gives the same cases everywhere.
-class SeededDice {
- public:
-  explicit SeededDice(unsigned seed) : engine_(seed) {}
-  int from(int lowest, int highest) { return lowest + static_cast<int>(engine_() % (highest - lowest + 1)); }
-  bool one_in(int times) { return from(1, times) == 1; }
-  template <typename Value>
-  Value pick(const std::vector<Value>& values) {
-    return values[engine_() % values.size()];
-  }
-
- private:
-  std::mt19937 engine_;
-};
 
 // Uneven nodes with sparse numbers, memory-only nodes, nested switches, dead ports and mixed fabrics.
 Inventory random_machine(SeededDice& dice) {
@@ -135,6 +119,27 @@ TEST_CASE("plans for generated machines and grants keep every rule, and repeat")
     if (seed % 10 == 0) REQUIRE(summary_of(plan(request, inventory, grant, {})) == summary_of(planned));
   }
   CHECK(placed > seeds / 2);
+}
+
+TEST_CASE("on generated servers, workers get the fabric's ports and no other, and none of those is lost") {
+  for (unsigned seed = 0; seed < 600; ++seed) {
+    INFO("seed " << seed);
+    SeededDice dice(seed);
+    const MadeUpServer server = random_server(dice);
+    const Inventory& inventory = server.inventory;
+    const bool gpus = !inventory.gpus.empty() && dice.one_in(2);
+    const Plan planned =
+        judged_plan({.workers = dice.from(1, gpus ? static_cast<int>(inventory.gpus.size()) : 8),
+                     .fabric = dice.one_in(3) ? server.fabric : Fabric::automatic,
+                     .gpus = gpus},
+                    inventory, whole_node(inventory));
+    INFO(summary_of(planned));
+    REQUIRE(planned.fabric == server.fabric);
+    std::set<std::string> kept;
+    for (const RdmaPort& port : inventory.rdma_ports) kept.insert(port.name());
+    for (const LeftOutPort& port : planned.left_out) kept.erase(port.name);
+    REQUIRE(kept == server.usable_fabric_ports);
+  }
 }
 
 TEST_CASE("no choice of GPUs on a regular machine would load its rails more evenly") {

@@ -90,6 +90,28 @@ TEST_CASE("a worker's memory keeps to the granted nodes and to its share of the 
   CHECK(codes(node.planned.findings) == Strings{"memory-far"});
 }
 
+TEST_CASE("reserved huge pages are no worker's memory") {
+  PlannedNode node({});
+  node.inventory.numa_nodes[0].huge_page_bytes = MadeUpMachine::node_memory / 4;
+  node.run({{"workers", "2"}});
+  CHECK(node.planned.slots.at(0).memory_bytes == MadeUpMachine::node_memory / 4 * 3);
+  CHECK(node.planned.slots.at(1).memory_bytes == MadeUpMachine::node_memory);
+}
+
+TEST_CASE("NUMA nodes that GPU workers leave unused draw a note, where binding to sockets would use them") {
+  PlannedNode node({.nodes = 2});
+  for (const int home : {1, 3}) node.machine.add_gpu(node.machine.on_node(home));
+  node.grant = whole_node(node.inventory);
+  node.run({{"workers", "2"}, {"ucx", "off"}});
+  CHECK(mentions(node.said(), "NUMA nodes 0,2 unused [numa-nodes-idle]"));
+  CHECK(mentions(node.said(), "--presto-bind=socket"));
+  node.run({{"workers", "2"}, {"ucx", "off"}, {"bind", "socket"}});
+  CHECK(node.said().empty());
+  node.grant.cpus = node.inventory.numa_nodes[1].cpus | node.inventory.numa_nodes[2].cpus;
+  node.run({{"workers", "1"}, {"ucx", "off"}});
+  CHECK(node.said().empty());
+}
+
 TEST_CASE("fewer workers than GPUs are spread over nodes and rails, and more are refused") {
   PlannedNode node({.switches = 2, .gpus = 2, .rails = 1});
   node.run({{"workers", "2"}});

@@ -1,0 +1,232 @@
+#include "common/placement/likeliest_ports.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/placement/nearness.hpp"
+#include "common/placement/port_kinds.hpp"
+
+namespace presto {
+namespace {
+
+constexpr const char* how_to_overrule =
+    "presto-slots plan shows why. To settle it, list the fabric's ports as fabric_devices in helperd.toml, "
+    "or "
+    "give --presto-rails.";
+
+// Judges every port against the likeliest kind.
+class PortJudge {
+ public:
+  PortJudge(const Inventory& inventory, const std::vector<PortEvidence>& all, std::vector<PortKind> kinds)
+      : inventory_(inventory),
+        layout_(inventory),
+        all_(all),
+        kinds_(std::move(kinds)),
+        best_(kinds_.front()),
+        model_(best_.first()),
+        by_switch_(!best_.gpus.empty()) {
+    for (const PortEvidence& evidence : all) {
+      if (is_same_model(evidence, model_) && !evidence.gpus.empty() &&
+          evidence.fault != PortFault::switch_management) {
+        served_gpus_ |= evidence.gpus;
+        served_sockets_ |= evidence.sockets;
+      }
+    }
+    if (by_switch_) find_nearest_ports();
+  }
+
+  void judge(FabricPorts& choice, bool is_automatic) {
+    choice.fabric = model_.port->fabric;
+    choice.is_plain = by_switch_;
+    choice.evidence =
+        by_switch_ ? "whose ports sit on the GPUs' PCI switches" : "the best that has a rail up";
+    std::vector<std::string> doubtful;
+    for (std::size_t index = 0; index < all_.size(); ++index) {
+      const PortEvidence& evidence = all_[index];
+      PortUse& use = choice.uses[index];
+      const bool competes = is_automatic || evidence.port->fabric == choice.fabric;
+      if (!evidence.is_usable()) {
+        use.is_rail = is_absent_rail(evidence);
+        if (competes && is_missed_for_its_address(evidence)) choice.findings += unaddressed_finding(evidence);
+        continue;
+      }
+      use.reason = reason_against(evidence);
+      use.is_rail = use.reason.empty();
+      if (use.is_rail || !competes) continue;
+      if (may_have_dropped_in_rate(evidence)) {
+        choice.findings +=
+            make_finding(Code::port_slow, text("{} is left out: it {}", evidence.port->name(), use.reason),
+                         "If it belongs to the fabric, check its cable and switch port. If not, add it to "
+                         "ignored_devices in "
+                         "helperd.toml.");
+      } else if (is_doubtful(evidence)) {
+        doubtful.push_back(evidence.port->name());
+      }
+    }
+    if (doubtful.empty()) return;
+    choice.findings += make_finding(Code::rails_guessed,
+                                    text("{} {} taken not to be part of the fabric, on thin evidence",
+                                         join(doubtful, ", "), doubtful.size() == 1 ? "is" : "are"),
+                                    how_to_overrule);
+  }
+
+ private:
+  // Where each GPU has a card on an inner switch, one on the outer switch is there for something else.
+  void find_nearest_ports() {
+    for (const int gpu : best_.gpus) {
+      const auto depth = [&](const PortEvidence* evidence) {
+        return shared_ancestors(inventory_.gpus[gpu].locality, evidence->port->locality);
+      };
+      const int deepest = depth(std::ranges::max(best_.ports, {}, depth));
+      for (const PortEvidence& evidence : all_) {
+        if (depth(&evidence) >= deepest && !holds(nearest_, evidence)) nearest_.push_back(&evidence);
+      }
+    }
+    const auto own =
+        std::ranges::count_if(nearest_, [&](const auto* one) { return holds(best_.ports, *one); });
+    if (own < std::ssize(inventory_.gpus)) nearest_.clear();
+  }
+
+  static bool holds(const PortList& ports, const PortEvidence& evidence) {
+    return std::ranges::count(ports, &evidence) > 0;
+  }
+
+  bool is_beside_gpu(const PortEvidence& evidence) const {
+    return !evidence.gpus.empty() && (nearest_.empty() || holds(nearest_, evidence));
+  }
+
+  // GPUs that have no card of the fabric's model on their switch.
+  bool has_unserved_gpu(const IdSet& sockets) const {
+    for (int gpu = 0; gpu < std::ssize(inventory_.gpus); ++gpu) {
+      if (!served_gpus_.contains(gpu) &&
+          layout_.sockets_of(inventory_.gpus[gpu].locality.numa_nodes).intersects(sockets))
+        return true;
+    }
+    return false;
+  }
+
+  bool is_where_the_fabric_is(const PortEvidence& evidence) const {
+    if (!by_switch_ || is_beside_gpu(evidence)) return true;
+    // A data-direct card whose DMA function is unknown may be beside any GPU.
+    if (std::ranges::any_of(inventory_.dma_functions,
+                            [](const auto& dma) { return dma.verbs_devices.empty(); }))
+      return true;
+    return !evidence.sockets.intersects(served_sockets_) && has_unserved_gpu(evidence.sockets);
+  }
+
+  // Whether its GPUs, or without such evidence its socket, have fewer ports of the best kind than all others.
+  bool fills_a_gap(const PortEvidence& evidence) const {
+    const auto places = by_switch_ ? &PortEvidence::gpus : &PortEvidence::sockets;
+    if ((evidence.*places).empty() || (!by_switch_ && best_.ports.size() < 2)) return false;
+    std::map<int, int> ports_at;
+    for (const PortEvidence* member : best_.ports) {
+      for (const int place : member->*places) ++ports_at[place];
+    }
+    const int here = ports_at[(evidence.*places).front()];
+    std::erase_if(ports_at, [&](const auto& entry) { return (evidence.*places).contains(entry.first); });
+    if (!by_switch_ && (here == 0 || ports_at.empty())) return false;
+    return here == 0 || (!ports_at.empty() && std::ranges::all_of(ports_at, [&](const auto& entry) {
+             return entry.second > here;
+           }));
+  }
+
+  bool shares_ip_network(const PortEvidence& evidence) const {
+    return std::ranges::any_of(best_.ports, [&](const PortEvidence* member) {
+      return std::ranges::find_first_of(member->networks, evidence.networks, {}, &Subnet::str,
+                                        &Subnet::str) != member->networks.end();
+    });
+  }
+
+  // A port that trained at a lower rate, or a card that was replaced by another model.
+  bool is_odd_member(const PortEvidence& evidence) const {
+    if (evidence.has_default_route || evidence.port->soft_roce) return false;
+    const bool is_its_equal = !evidence.is_dpu() && evidence.gbps >= model_.gbps;
+    if (!is_same_model(evidence, model_) && !is_its_equal) return false;
+    if (shares_ip_network(evidence)) return true;
+    if (is_same_model(evidence, model_)) return fills_a_gap(evidence);
+    return by_switch_ && (evidence.port->fabric == Fabric::ib || evidence.port->rate_gbps > 0) &&
+           fills_a_gap(evidence);
+  }
+
+  std::string reason_against(const PortEvidence& evidence) const {
+    const RdmaPort& port = *evidence.port;
+    if (port.fabric != model_.port->fabric) return other_link_layer(port.fabric, model_.port->fabric);
+    if (!is_where_the_fabric_is(evidence)) return "beside no GPU, unlike the fabric's ports";
+    if (!is_same_subnet(evidence, model_)) return "on another InfiniBand subnet than the fabric";
+    if (holds(best_.ports, evidence) || is_odd_member(evidence)) return {};
+    if (port.soft_roce) return "soft-RoCE, where the node has RoCE cards";
+    const char* route = evidence.has_default_route ? ", and has the default route" : "";
+    if (is_same_model(evidence, model_))
+      return text("runs at {:g} Gb/s, where the fabric runs at {:g}{}", evidence.gbps, model_.gbps, route);
+    const auto name = [](const PortEvidence& card) {
+      return card.model->name.empty() ? "model " + card.port->pci_id : std::string(card.model->name);
+    };
+    return text("{}{}, where the fabric's cards are {}{}", name(evidence),
+                evidence.is_dpu() ? " (a DPU)" : "", name(model_), route);
+  }
+
+  // A port that is down tells neither its rate nor its subnet.
+  bool is_absent_rail(const PortEvidence& evidence) const {
+    if (evidence.port->fabric != model_.port->fabric) return false;
+    if (evidence.fault != PortFault::down && evidence.fault != PortFault::ignored) return false;
+    return is_same_model(evidence, model_) ? is_where_the_fabric_is(evidence)
+                                           : !by_switch_ && !evidence.gpus.empty();
+  }
+
+  bool is_missed_for_its_address(const PortEvidence& evidence) const {
+    if (evidence.fault != PortFault::unaddressed || evidence.gbps < model_.gbps) return false;
+    const bool has_stand_in = std::ranges::any_of(
+        all_, [&](const PortEvidence& other) { return other.is_usable() && other.card == evidence.card; });
+    if (has_stand_in) return false;
+    if (by_switch_) return is_beside_gpu(evidence) && fills_a_gap(evidence);
+    return !evidence.gpus.empty() || (model_.port->fabric == Fabric::roce && !evidence.is_dpu());
+  }
+
+  static Finding unaddressed_finding(const PortEvidence& evidence) {
+    return make_finding(Code::port_unaddressed,
+                        text("{} is left out: it {}", evidence.port->name(), describe_fault(evidence.fault)),
+                        "Give its interface an address, or add the port to ignored_devices in helperd.toml.");
+  }
+
+  bool may_have_dropped_in_rate(const PortEvidence& evidence) const {
+    return is_same_model(evidence, model_) && is_same_subnet(evidence, model_) &&
+           is_where_the_fabric_is(evidence) && evidence.gbps < model_.gbps;
+  }
+
+  bool is_doubtful(const PortEvidence& evidence) const {
+    constexpr double far_slower = 4;
+    const PortKind& kind =
+        *std::ranges::find_if(kinds_, [&](const PortKind& one) { return holds(one.ports, evidence); });
+    if (&kind != &best_ && !best_.is_front_end() && evidence.port->fabric == Fabric::roce) {
+      const bool is_plain_ethernet = model_.port->fabric == Fabric::ib && evidence.gpus.empty();
+      if (kind.is_front_end() || is_plain_ethernet || evidence.gbps * far_slower <= model_.gbps) return false;
+    }
+    if (evidence.port->soft_roce) return false;
+    if (!by_switch_ || is_beside_gpu(evidence)) return true;
+    return !evidence.sockets.empty() &&
+           (!evidence.sockets.intersects(served_sockets_) || has_unserved_gpu(evidence.sockets));
+  }
+
+  const Inventory& inventory_;
+  NumaLayout layout_;
+  const std::vector<PortEvidence>& all_;
+  std::vector<PortKind> kinds_;
+  const PortKind& best_;
+  const PortEvidence& model_;  // stands for the best kind
+  bool by_switch_;
+  IdSet served_gpus_;  // these two have a card of the fabric's model beside a GPU, be it up or not
+  IdSet served_sockets_;
+  PortList nearest_;  // empty unless each GPU has a nearest port of its own
+};
+
+}  // namespace
+
+void keep_likeliest_ports(FabricPorts& choice, const Inventory& inventory,
+                          const std::vector<PortEvidence>& all, const PortList& candidates,
+                          bool is_automatic) {
+  PortJudge(inventory, all, rank_port_kinds(candidates)).judge(choice, is_automatic);
+}
+
+}  // namespace presto

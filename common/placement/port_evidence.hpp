@@ -1,0 +1,41 @@
+// What each RDMA port shows of the network that it leads to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/ip_address.hpp"
+#include "common/model/card_models.hpp"
+#include "common/model/inventory.hpp"
+#include "common/model/site.hpp"
+
+namespace presto {
+
+// Why a port cannot carry the exchange, whatever the other ports are.
+enum class PortFault { none, ignored, foreign, switch_management, virtual_function, down, unaddressed };
+
+struct PortEvidence {
+  const RdmaPort* port = nullptr;
+  const CardModel* model = nullptr;
+  PortFault fault = PortFault::none;
+  std::string card;  // equal for the functions of one card
+  double gbps = 0;   // its rate; where that is unknown, what its model and PCI link allow
+  IdSet gpus;        // those with which it shares a PCI switch, by their place in Inventory.gpus
+  IdSet sockets;     // empty if the machine does not tell
+  bool has_default_route = false;
+  std::vector<Subnet> networks;  // of its interfaces
+
+  bool is_usable() const { return fault == PortFault::none; }
+  bool is_dpu() const { return model->role == CardRole::dpu; }
+};
+
+using PortList = std::vector<const PortEvidence*>;
+
+// One for each of Inventory.rdma_ports.
+std::vector<PortEvidence> gather_port_evidence(const Inventory& inventory, const Site& site);
+
+// For people.
+std::string describe_fault(PortFault fault);
+std::string other_link_layer(Fabric own, Fabric fabric);
+
+}  // namespace presto

@@ -1,0 +1,86 @@
+#include "common/placement/port_kinds.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace presto {
+namespace {
+
+// The ports of one card share its PCI link, so two of them need not carry twice as much as one.
+double total_gbps_of(const PortList& ports) {
+  std::map<std::string, double> by_card;
+  for (const PortEvidence* evidence : ports) {
+    const bool can_add = evidence->port->rate_gbps > 0 && evidence->model->role != CardRole::virtual_function;
+    double& sum = by_card[evidence->card];
+    sum = can_add ? sum + evidence->gbps : evidence->gbps;
+    if (evidence->model->gbps > 0) sum = std::min(sum, std::max(evidence->model->gbps, evidence->gbps));
+  }
+  double total = 0;
+  for (const auto& [card, gbps] : by_card) total += gbps;
+  return total;
+}
+
+// What the kind can be trusted to carry, set against other kinds.
+double credited_gbps(const PortKind& kind, bool has_infiniband) {
+  const RdmaPort& port = *kind.first().port;
+  if (kind.ports.size() > 2 || port.fabric != Fabric::roce) return total_gbps_of(kind.ports);
+  // The second port of the front end is there for redundancy.
+  if (kind.has_default_route) return kind.first().gbps;
+  // A file has only the model's rate, and an Ethernet card beside InfiniBand seldom runs at that.
+  const bool is_one_card = kind.first().card == kind.ports.back()->card;
+  return total_gbps_of(kind.ports) / (port.rate_gbps == 0 && has_infiniband && is_one_card ? 2 : 1);
+}
+
+// A server with few slots has its management card on a GPU's switch for want of another place.
+bool is_outclassed(const PortKind& kind, const PortKind& other) {
+  constexpr double far_faster = 4;
+  return other.first().gbps > kind.first().gbps &&
+         other.total_gbps > kind.total_gbps * (kind.is_front_end() ? 1 : far_faster);
+}
+
+}  // namespace
+
+bool is_same_model(const PortEvidence& one, const PortEvidence& other) {
+  const auto model = [](const RdmaPort& port) {
+    return std::tuple(port.fabric, port.soft_roce,
+                      std::string_view(port.soft_roce ? "" : port.pci_id.c_str()));
+  };
+  return model(*one.port) == model(*other.port);
+}
+
+bool is_same_subnet(const PortEvidence& one, const PortEvidence& other) {
+  return one.port->subnet.empty() || other.port->subnet.empty() || one.port->subnet == other.port->subnet;
+}
+
+std::vector<PortKind> rank_port_kinds(const PortList& ports) {
+  std::vector<PortKind> kinds;
+  for (const PortEvidence* evidence : ports) {
+    auto kind = std::ranges::find_if(kinds, [&](const PortKind& known) {
+      const PortEvidence& other = known.first();
+      const bool is_same_rate =
+          evidence->port->rate_gbps == 0 || other.port->rate_gbps == 0 || evidence->gbps == other.gbps;
+      return is_same_model(*evidence, other) && is_same_subnet(*evidence, other) && is_same_rate;
+    });
+    if (kind == kinds.end()) kind = kinds.emplace(kind);
+    kind->ports.push_back(evidence);
+    kind->gpus |= evidence->gpus;
+    kind->has_default_route = kind->has_default_route || evidence->has_default_route;
+  }
+  const bool has_infiniband =
+      std::ranges::any_of(ports, [](const PortEvidence* one) { return one->port->fabric == Fabric::ib; });
+  for (PortKind& kind : kinds) kind.total_gbps = credited_gbps(kind, has_infiniband);
+  for (PortKind& kind : kinds) {
+    if (std::ranges::any_of(kinds, [&](const PortKind& other) { return is_outclassed(kind, other); }))
+      kind.gpus = {};
+  }
+  // RoCE loses a tie because any recent Ethernet card offers it, whether or not the switches are set up for
+  // it.
+  std::ranges::stable_sort(kinds, std::greater(), [](const PortKind& kind) {
+    return std::tuple(kind.gpus.size(), kind.total_gbps, !kind.first().is_dpu(), !kind.has_default_route,
+                      kind.first().port->fabric == Fabric::ib, kind.first().gbps);
+  });
+  return kinds;
+}
+
+}  // namespace presto
