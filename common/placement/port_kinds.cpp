@@ -35,7 +35,7 @@ double credited_gbps(const PortKind& kind, bool has_infiniband) {
 // A server with few slots has its management card on a GPU's switch for want of another place.
 bool is_outclassed(const PortKind& kind, const PortKind& other) {
   constexpr double far_faster = 4;
-  return other.first().gbps > kind.first().gbps &&
+  return kind.ports.size() <= 2 && other.first().gbps > kind.first().gbps &&
          other.total_gbps > kind.total_gbps * (kind.is_front_end() ? 1 : far_faster);
 }
 
