@@ -39,29 +39,30 @@ AddressSource best_requested_source(const Draft& draft, const Slot& slot) {
                            [&](const auto& one, const auto& other) { return merit(one) < merit(other); });
 }
 
-// UCX 1.13 and 1.22 accept no connection from another host at an address that is on lo. They also dial out
-// only if lo, which has the source address, is among their devices.
-AddressSource source_for_ucx(Draft& draft, Slot& slot, const AddressSource& on_loopback) {
+// UCX 1.13 and 1.22 make no connection between hosts at or from an address that is on lo. The uplink's own
+// address helps only in a network that it shares with peers: beyond it, the kernel sends from that of lo.
+AddressSource source_for_ucx(Draft& draft, const AddressSource& on_loopback) {
+  constexpr int point_to_point_bits = 2;
   const NetDevice* uplink = primary_net_device(draft);
   for (const std::string& address : uplink->addresses) {
-    if (holder_of(draft.inventory, address.substr(0, address.find('/')))->device->loopback) continue;
+    const std::optional<Subnet> network = parse_subnet(address);
+    if (!network || network->address.bits() - network->prefix_length <= point_to_point_bits) continue;
     draft.plan.findings += make_finding(
         Code::address_of_uplink,
         text("UCX cannot listen on the node's own address, which is on {}, so workers take that of {}",
              on_loopback.device->name, uplink->name),
-        "If other nodes have no route to that, move the node's address to a dummy interface.");
-    slot.route_devices = {on_loopback.device->name};
+        "If the other nodes are not in that network, move the node's address to a dummy interface.");
     return {uplink, address};
   }
-  draft.plan.findings += make_finding(
-      Code::address_loopback,
-      text("the node's address is on {}, where UCX accepts no connection from another node",
-           on_loopback.device->name),
-      text("Move it to a dummy interface, or give {} an address that other nodes can reach.", uplink->name));
+  draft.plan.findings +=
+      make_finding(Code::address_loopback,
+                   text("the node's address is on {}, where UCX accepts no connection from another node",
+                        on_loopback.device->name),
+                   "Move it to a dummy interface.");
   return on_loopback;
 }
 
-AddressSource checked_node_address(Draft& draft, Slot& slot) {
+AddressSource checked_node_address(Draft& draft) {
   AddressSource source = node_address_source(draft);
   if (source.device == nullptr && !draft.inventory.recorded) {
     throw Refusal(make_finding(Code::address_missing, "no network interface is up and has an address",
@@ -84,16 +85,16 @@ AddressSource checked_node_address(Draft& draft, Slot& slot) {
   }
   const bool is_routed =
       source.device != nullptr && source.device->loopback && !is_loopback_address(source.address);
-  return is_routed && draft.plan.fabric != Fabric::off ? source_for_ucx(draft, slot, source) : source;
+  return is_routed && draft.plan.fabric != Fabric::off ? source_for_ucx(draft, source) : source;
 }
 
-AddressSource source_for(Draft& draft, Slot& slot) {
-  if (draft.request.node_address) return checked_node_address(draft, slot);
+AddressSource source_for(Draft& draft, const Slot& slot) {
+  if (draft.request.node_address) return checked_node_address(draft);
   if (!draft.request.addresses.empty()) return best_requested_source(draft, slot);
   const std::vector<const NetDevice*> own = devices_over_rails(draft, slot);
   const bool is_on_primary =
       draft.plan.fabric == Fabric::tcp && !own.empty() && own.front() == primary_net_device(draft);
-  return own.empty() || is_on_primary ? checked_node_address(draft, slot)
+  return own.empty() || is_on_primary ? checked_node_address(draft)
                                       : preferred_address_of(draft, *own.front());
 }
 

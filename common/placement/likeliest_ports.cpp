@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -81,7 +82,7 @@ class PortJudge {
       };
       const int deepest = depth(std::ranges::max(best_.ports, {}, depth));
       for (const PortEvidence& evidence : all_) {
-        if (depth(&evidence) >= deepest && !holds(nearest_, evidence)) nearest_.push_back(&evidence);
+        if (depth(&evidence) >= deepest) nearest_.insert(&evidence);
       }
     }
     const auto own =
@@ -94,7 +95,7 @@ class PortJudge {
   }
 
   bool is_beside_gpu(const PortEvidence& evidence) const {
-    return !evidence.gpus.empty() && (nearest_.empty() || holds(nearest_, evidence));
+    return !evidence.gpus.empty() && (nearest_.empty() || nearest_.contains(&evidence));
   }
 
   // GPUs that have no card of the fabric's model on their switch.
@@ -218,7 +219,7 @@ class PortJudge {
   bool by_switch_;
   IdSet served_gpus_;  // these two have a card of the fabric's model beside a GPU, be it up or not
   IdSet served_sockets_;
-  PortList nearest_;  // empty unless each GPU has a nearest port of its own
+  std::set<const PortEvidence*> nearest_;  // empty unless each GPU has a nearest port of its own
 };
 
 }  // namespace

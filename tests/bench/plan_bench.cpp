@@ -16,6 +16,14 @@ Inventory p5_times(int times) {
       .inventory;
 }
 
+// Unlike EFAs, these ports must first be told from those of storage.
+Inventory with_infiniband_and_storage(int times) {
+  MadeUpMachine machine =
+      machine_of({.sockets = 2 * times, .cores = 48, .switches = 4, .gpus = 1, .rails = 4});
+  for (int node = 0; node < 2 * times; ++node) machine.add_rail(Fabric::ib, machine.on_node(node));
+  return machine.inventory;
+}
+
 // The hardest case for the matching: every rail is as near as any other.
 Inventory without_locality(Inventory inventory) {
   Locality anywhere{.ancestors = {0}};
@@ -61,6 +69,7 @@ int main(int argc, char** argv) {
     bool fast = is_fast_enough("p5", argc > 1 ? presto::load_inventory(argv[1]) : p5_times(1), 2);
     fast = is_fast_enough("10 x p5", p5_times(10), 50) && fast;
     fast = is_fast_enough("10 x p5, no locality", without_locality(p5_times(10)), 50) && fast;
+    fast = is_fast_enough("10 x p5, InfiniBand", with_infiniband_and_storage(10), 50) && fast;
     return fast ? 0 : 1;
   } catch (...) {
     presto::print_findings({presto::finding_of_current_exception()});

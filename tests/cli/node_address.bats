@@ -68,14 +68,16 @@ slurm_conf() { put "/run/slurm.conf=$(printf '%s\n' "$@")"; }
   SLURM_LAUNCH_NODE_IPADDR=198.51.100.99 connects_as 'eth0 192.0.2.11'
 }
 
-@test "with routing to the host, the address is that on lo, unless UCX is to listen and the uplink has one" {
+@test "with routing to the host, the address is that on lo, unless UCX is to listen and the uplink is in a network" {
   ip_batch 'addr flush dev eth0' 'addr add 192.0.2.11/32 dev lo' 'route add default via 192.0.2.1 dev eth0 onlink'
   gives 192.0.2.11 .address --workers 1 --ucx off
   run -0 plan --ucx tcp
   [[ $output == *"the node's address is on lo, where UCX accepts no connection"*"[address-loopback]"* ]]
   ip_batch 'addr add 198.51.100.1/31 dev eth0' 'route replace default via 198.51.100.0 src 192.0.2.11'
+  connects_as 'eth0,lo 192.0.2.11'
+  node ip addr add 203.0.113.11/24 dev eth0
   gives 192.0.2.11 .address --workers 1 --ucx off
-  connects_as 'eth0,lo 198.51.100.1'
+  connects_as 'eth0 203.0.113.11'
   run -0 plan --ucx tcp
   [[ $output == *"[address-of-uplink]"* && $output != *warning* ]]
 }
