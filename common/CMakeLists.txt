@@ -25,14 +25,16 @@ presto_layer(worker model)
 presto_layer(preparation placement worker)
 presto_layer(judgement worker)
 presto_layer(step worker)
+presto_layer(proof judgement)
+presto_layer(launch placement proof step)
 
 # With files, sockets and processes.
 presto_layer(system model)
 presto_layer(protocol system worker)
-presto_layer(probing system judgement)
+presto_layer(probing system proof)
 presto_layer(presto system worker)
-presto_layer(run_folder system step)
-presto_layer(setup placement presto run_folder)
+presto_layer(run_folder system proof step)
+presto_layer(setup preparation presto run_folder)
 
 target_include_directories(presto_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)

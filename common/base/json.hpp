@@ -44,3 +44,16 @@ struct nlohmann::adl_serializer<std::optional<Value>> {
   }
 #define PRESTO_JSON_READ_FIELD(field) \
   if (const auto found = json.find(#field); found != json.end()) found->get_to(value.field);
+
+// The same as an array without names, for what crosses between the nodes of one release by the thousand.
+#define PRESTO_JSON_ROW(Type, ...)                                               \
+  void to_json(Json& json, const Type& value) {                                  \
+    json = Json::array();                                                        \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PRESTO_JSON_PUT_CELL, __VA_ARGS__)) \
+  }                                                                              \
+  void from_json(const Json& json, Type& value) {                                \
+    std::size_t cell = 0;                                                        \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(PRESTO_JSON_GET_CELL, __VA_ARGS__)) \
+  }
+#define PRESTO_JSON_PUT_CELL(field) json.push_back(Json(value.field));
+#define PRESTO_JSON_GET_CELL(field) json.at(cell++).get_to(value.field);

@@ -15,13 +15,6 @@ namespace presto {
 inline constexpr std::uint64_t least_memlock_bytes = std::uint64_t{64} << 20U;
 
 Findings judge_node(const CheckRequest& request, const NodeSeen& seen);
-Findings judge_proof(const CheckRequest& request, const std::vector<RailProof>& proofs);
-
-// Of the findings of a whole ring: leaves out what nodes say of their neighbours, where those tell the cause.
-Findings without_echoes(const Findings& ring);
-
-// Whether these counters account for the arrival of the proof's payload, rather than of a handshake.
-bool counters_show_payload(const RailCounters& counted);
 
 // The folders that UCX's libraries and modules come from, libucp's first. One, in a sound installation.
 std::vector<std::string> ucx_installations(const UcxSeen& ucx);

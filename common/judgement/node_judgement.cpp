@@ -185,11 +185,6 @@ Findings judge_node(const CheckRequest& request, const NodeSeen& seen) {
   // Whatever was found so far makes UCX fail too, in words that would only hide the cause.
   if (seen.ucx && !request.image_only && !has_error(findings))
     findings += judge_ucx_at_work(request, *seen.ucx);
-  if (!seen.contact_error.empty() && !has_error(findings)) {
-    findings +=
-        make_finding(Code::fabric_control_failed, "cannot listen for the fabric proof: " + seen.contact_error,
-                     "See that the slots' addresses are up. --presto-verify=node leaves the proof out.");
-  }
   return findings;
 }
 

@@ -6,8 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "common/model/rail_counters.hpp"
-
 namespace presto {
 
 // In the order of the probe's steps; it stops at the first that fails.
@@ -73,31 +71,6 @@ struct NodeSeen {
   std::string absent_program;  // PRESTO_WORKER_PROGRAM, if there is no such program
   std::optional<VerbsSeen> verbs;
   std::optional<UcxSeen> ucx;
-  std::string contact;
-  std::string contact_error;
-};
-
-inline constexpr std::size_t proof_chunk_bytes = std::size_t{1} << 20U;
-
-// One node's end of a rail in the fabric proof. Neighbours tell each other this.
-struct RailEnd {
-  std::string setup_error;  // of UCX, forced onto the rail
-  std::string transfer_error;
-  bool arrived = false;  // all of the previous node's payload
-  bool intact = true;
-  RailCounters counted;
-  double rate_gbps = 0;
-};
-
-struct RailProof {
-  std::string rail;
-  bool hung = false;
-  std::string crash;          // how the rail's process ended, if not with a report
-  std::string control_error;  // of the TCP connection to the next node
-  bool called = true;         // the previous node connected
-  RailEnd here;
-  std::vector<std::optional<RailEnd>> neighbours;  // one for each connection; nothing if it never told
-  double received_gbps = 0;                        // 0 where the payload was too short to time
 };
 
 }  // namespace presto

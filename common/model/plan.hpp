@@ -50,6 +50,12 @@ struct Plan {
 
 void to_json(Json& json, const LeftOutPort& port);
 void from_json(const Json& json, LeftOutPort& port);
+
+// In slot order.
+std::vector<std::string> distinct_addresses(const std::vector<Slot>& slots);
+
+// The one form in which a slot passes between processes. step.json and `plan --json` have their released
+// forms.
 void to_json(Json& json, const Slot& slot);
 void from_json(const Json& json, Slot& slot);
 

@@ -1,6 +1,7 @@
 #include "common/probing/probe_messages.hpp"
 
 #include "common/base/json.hpp"
+#include "common/probing/slot_probe_messages.hpp"
 
 namespace presto {
 
@@ -12,23 +13,21 @@ PRESTO_JSON_FIELDS(UcxResource, transport, device)
 PRESTO_JSON_FIELDS(ListenerSeen, slot, error)
 PRESTO_JSON_FIELDS(UcxSeen, load_error, version, library, required_prefix, parts, modules, transports_setting,
                    setup_setting, started, start_error, resources, listeners)
-PRESTO_JSON_FIELDS(NodeSeen, memlock_bytes, hard_memlock_bytes, root, absent_program, verbs, ucx, contact,
-                   contact_error)
-PRESTO_JSON_FIELDS(RailEnd, setup_error, transfer_error, arrived, intact, counted, rate_gbps)
-PRESTO_JSON_FIELDS(RailProof, rail, hung, crash, control_error, called, here, neighbours, received_gbps)
+PRESTO_JSON_FIELDS(NodeSeen, memlock_bytes, hard_memlock_bytes, root, absent_program, verbs, ucx)
 
 PRESTO_JSON_FIELDS(Endpoint, address, port)
-PRESTO_JSON_FIELDS(RailOrder, name, address)
+PRESTO_JSON_FIELDS(RailOrder, name)
 PRESTO_JSON_FIELDS(ListenerOrder, slot, endpoint)
 PRESTO_JSON_FIELDS(CheckOrder, fabric, check_verbs, check_ucx, use_devices, offer_proof, rails, net_devices,
                    modules, listeners, worker_command, required_prefix)
-PRESTO_JSON_FIELDS(ProofOrder, previous, next, megabytes, milliseconds)
-PRESTO_JSON_FIELDS(ProbeReport, doing, exec_errno, node, proof)
-PRESTO_JSON_FIELDS(Contact, door, token, rails, fabric, host)
-PRESTO_JSON_FIELDS(Greeting, token, megabytes)
-PRESTO_JSON_FIELDS(RailDirectory, rails)
-PRESTO_JSON_FIELDS(Welcome, ucx_address, tag)
-PRESTO_JSON_FIELDS(RailTask, next_token, calls, callers, megabytes, milliseconds)
+PRESTO_JSON_FIELDS(ProbeReport, doing, exec_errno, node)
+
+PRESTO_JSON_FIELDS(ListenOrder, fabric, worker_command, token, address, ports, cpus)
+PRESTO_JSON_FIELDS(ListenAnswer, start_error, listener_errors)
+PRESTO_JSON_ROW(Dial, from_slot, to_slot, address, port, payload_bytes, timed_bytes)
+PRESTO_JSON_FIELDS(DialOrder, token, dials, callers, timed_milliseconds, quiet_milliseconds,
+                   most_milliseconds)
+PRESTO_JSON_FIELDS(DialAnswer, legs, served)
 
 template <typename Message>
 std::string encode_line(const Message& message) {
@@ -53,14 +52,10 @@ std::optional<Message> decode_line(const std::string& line) {
   template std::optional<Message> decode_line(const std::string&); /* NOLINT(bugprone-macro-parentheses) */
 
 PRESTO_LINE_MESSAGE(CheckOrder)
-PRESTO_LINE_MESSAGE(ProofOrder)
 PRESTO_LINE_MESSAGE(ProbeReport)
-PRESTO_LINE_MESSAGE(Contact)
-PRESTO_LINE_MESSAGE(Greeting)
-PRESTO_LINE_MESSAGE(RailDirectory)
-PRESTO_LINE_MESSAGE(Welcome)
-PRESTO_LINE_MESSAGE(RailTask)
-PRESTO_LINE_MESSAGE(RailEnd)
-PRESTO_LINE_MESSAGE(RailProof)
+PRESTO_LINE_MESSAGE(ListenOrder)
+PRESTO_LINE_MESSAGE(ListenAnswer)
+PRESTO_LINE_MESSAGE(DialOrder)
+PRESTO_LINE_MESSAGE(DialAnswer)
 
 }  // namespace presto

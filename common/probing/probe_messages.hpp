@@ -1,4 +1,4 @@
-// What passes between a session and its probe, and between probes: one line of versioned JSON each.
+// What passes between a session and its probe: one line of versioned JSON each.
 #pragma once
 
 #include <optional>
@@ -7,21 +7,14 @@
 
 #include "common/judgement/observations.hpp"
 #include "common/model/fabric.hpp"
+#include "common/system/tcp_sockets.hpp"
 
 namespace presto {
 
 inline constexpr int probe_protocol_version = 1;
 
-inline constexpr int max_proof_megabytes = 1 << 20;
-
-struct Endpoint {
-  std::string address;
-  int port = 0;
-};
-
 struct RailOrder {
   std::string name;
-  std::string address;  // of the first slot that uses it
 };
 
 struct ListenerOrder {
@@ -29,7 +22,7 @@ struct ListenerOrder {
   Endpoint endpoint;
 };
 
-// The session's first message.
+// From the session.
 struct CheckOrder {
   Fabric fabric = Fabric::off;
   bool check_verbs = false;
@@ -44,57 +37,14 @@ struct CheckOrder {
   std::string required_prefix;
 };
 
-// Its second, for the fabric proof.
-struct ProofOrder {
-  std::string previous;  // contacts
-  std::string next;
-  int megabytes = 1;
-  int milliseconds = 0;  // within which to answer
-};
-
-// From the probe: any number with `doing`, then one with `node` or `proof`.
+// From the probe: any number with `doing`, then one with `node`.
 struct ProbeReport {
   std::string doing;
   int exec_errno = 0;
   std::optional<NodeSeen> node;
-  std::optional<std::vector<RailProof>> proof;
 };
 
-struct Contact {
-  Endpoint door;
-  std::string token;  // tells a neighbour from a stranger
-  int rails = 0;
-  Fabric fabric = Fabric::off;
-  std::string host;  // its name and its kernel's boot id, as two hosts may have one name
-};
-
-// A probe's first words to another.
-struct Greeting {
-  std::string token;
-  int megabytes = 0;
-};
-
-// The answer at a probe's door: where each of its rails takes its TCP control.
-struct RailDirectory {
-  std::vector<Endpoint> rails;
-};
-
-// The answer of one rail.
-struct Welcome {
-  std::string ucx_address;  // in hexadecimal; empty if UCX did not start
-  std::uint64_t tag = 0;    // also seeds the payload
-};
-
-// From a probe to the process of one of its rails.
-struct RailTask {
-  std::string next_token;
-  std::vector<Endpoint> calls;
-  int callers = 0;
-  int megabytes = 1;
-  int milliseconds = 0;
-};
-
-// These exist for the messages above, RailEnd and RailProof.
+// These exist for the messages above, and for those of slot_probe_messages.hpp.
 template <typename Message>
 std::string encode_line(const Message& message);
 

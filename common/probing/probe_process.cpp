@@ -3,10 +3,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,14 +40,6 @@ bool path_leads_to(const std::string& path, int descriptor) {
   struct stat by_descriptor {};
   return ::stat(path.c_str(), &by_path) == 0 && ::fstat(descriptor, &by_descriptor) == 0 &&
          by_path.st_dev == by_descriptor.st_dev && by_path.st_ino == by_descriptor.st_ino;
-}
-
-void close_descriptors_from(int first) {
-  if (::syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  rlimit open_files{};
-  ::getrlimit(RLIMIT_NOFILE, &open_files);
-  const int end = static_cast<int>(std::min<rlim_t>(open_files.rlim_cur, rlim_t{1} << 17U));
-  for (int number = first; number < end; ++number) ::close(number);
 }
 
 [[noreturn]] void become_probe(const ProbeLaunch& launch) {

@@ -9,6 +9,7 @@
 #include "common/base/strings.hpp"
 #include "common/judgement/judgement.hpp"
 #include "common/model/ports.hpp"
+#include "common/probing/probe_environment.hpp"
 #include "common/probing/probe_messages.hpp"
 #include "common/probing/probe_process.hpp"
 #include "common/worker/ucx_profile.hpp"
@@ -42,7 +43,7 @@ CheckOrder order_for(const CheckRequest& request, const Environment& environment
   };
   for (const Slot& slot : request.slots) {
     for (const std::string& rail : slot.rails) {
-      if (add_device(rail)) order.rails.push_back({rail, slot.address});
+      if (add_device(rail)) order.rails.push_back({rail});
     }
   }
   for (const Slot& slot : request.slots) {
@@ -52,33 +53,6 @@ CheckOrder order_for(const CheckRequest& request, const Environment& environment
         {slot.index, {slot.address, slot.http_port == 0 ? 0 : slot.http_port + ucx_port_offset}});
   }
   return order;
-}
-
-// The user's wishes for UCX's log and crash handling are meant for the workers.
-Environment quietened(Environment environment) {
-  for (const char* name :
-       {"UCX_LOG_FILE", "UCX_STATS_DEST", "UCX_MEMTRACK_DEST", "UCX_PROFILE_MODE", "UCX_PROTO_INFO"}) {
-    environment.erase(name);
-  }
-  environment["UCX_LOG_LEVEL"] = "warn";
-  environment["UCX_HANDLE_ERRORS"] = "none";
-  environment["UCX_ERROR_SIGNALS"] = "";
-  environment["UCX_WARN_UNUSED_ENV_VARS"] = "n";
-  // Else its segments stay in /dev/shm until a worker is destroyed, which the probe's never is.
-  environment["UCX_POSIX_USE_PROC_LINK"] = "y";
-  return environment;
-}
-
-// Spares a TCP launch the parts of UCX that its workers' traffic never touches. With RDMA, all of them count.
-Environment lightened(const CheckRequest& request, Environment environment) {
-  if (request.fabric != Fabric::tcp) return environment;
-  // Hooking mmap and its kin takes UCX 1.22 0.4 s. Only a registration cache needs that.
-  if (!environment.contains("UCX_RCACHE_ENABLE")) environment.try_emplace("UCX_MEM_EVENTS", "n");
-  // These modules would open every verbs device, and start CUDA.
-  if (value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY") == "tcp") {
-    environment.try_emplace("UCX_MODULES", has_gpu_workers(request) ? "^ib,rdmacm" : "^ib,rdmacm,cuda");
-  }
-  return environment;
 }
 
 Finding cannot_run(const std::string& path, const std::string& why) {
@@ -104,7 +78,6 @@ struct ProbeSession::Child {
   std::string doing;  // empty until the probe has spoken
   std::optional<Finding> failure;
   std::optional<CheckResult> result;
-  std::vector<RailProof> proofs;
 
   // The probe's next answer if it has come. Sets `failure` once none can come.
   std::optional<ProbeReport> take_answer();
@@ -152,7 +125,7 @@ std::optional<ProbeReport> ProbeSession::Child::take_answer() {
     }
     std::optional<ProbeReport> report = decode_line<ProbeReport>(*line);
     if (!report) break;
-    if (report->node || report->proof) return report;
+    if (report->node) return report;
     if (report->exec_errno != 0) {
       const bool no_loader = report->exec_errno == ENOENT && program_exists;
       fail(cannot_run(
@@ -181,12 +154,11 @@ std::optional<ProbeReport> ProbeSession::Child::await_answer(const Deadline& dea
 }
 
 void ProbeSession::Child::conclude_checks(const std::optional<ProbeReport>& answer) {
-  if (answer && !answer->node) fail(garbled());
   if (failure) {
     result = {.findings = {*failure}};
   } else if (answer) {
     const NodeSeen& seen = *answer->node;
-    result = {.findings = judge_node(request, seen), .contact = seen.contact};
+    result = {.findings = judge_node(request, seen)};
     if (seen.ucx) {
       result->ucx_version = seen.ucx->version;
       result->ucx_library = seen.ucx->library;
@@ -206,7 +178,7 @@ ProbeSession::ProbeSession(const ProbeProgram& program, const CheckRequest& requ
   }
   try {
     // An event loop cannot wait long for a probe that is stuck in a driver.
-    child_->process.emplace(program, lightened(request, quietened(environment)),
+    child_->process.emplace(program, check_environment(request, environment),
                             std::chrono::milliseconds(request.verbs_only ? 100 : 2000));
     // If this fails the probe has ended, and reading its answer tells why.
     child_->process->channel().send(encode_line(order_for(request, environment)));
@@ -229,30 +201,6 @@ std::optional<CheckResult> ProbeSession::poll_checks() {
 CheckResult ProbeSession::await_checks(const Deadline& deadline) {
   if (!child_->result) child_->conclude_checks(child_->await_answer(deadline));
   return *child_->result;
-}
-
-Findings ProbeSession::prove_fabric(const std::string& previous, const std::string& next,
-                                    const Deadline& deadline) {
-  if (child_->request.fabric == Fabric::off) return {};
-  const bool offered = !await_checks(deadline).contact.empty();
-  if (child_->failure) return {*child_->failure};
-  if (!offered || previous.empty() || next.empty()) {
-    return {make_finding(Code::fabric_peer_failed, "the fabric was not tested, as a node could not take part",
-                         "Mend what is reported for that node first.")};
-  }
-  // The probe must answer before we give up on it.
-  const int milliseconds = deadline.milliseconds_left() - std::min(deadline.milliseconds_left() / 10, 1000);
-  child_->process->channel().send(
-      encode_line(ProofOrder{previous, next, child_->request.proof_megabytes, milliseconds}));
-  const std::optional<ProbeReport> answer = child_->await_answer(deadline);
-  if (answer && !answer->proof) child_->fail(child_->garbled());
-  if (child_->failure) return {*child_->failure};
-  child_->proofs = *answer->proof;
-  return judge_proof(child_->request, child_->proofs);
-}
-
-const std::vector<RailProof>& ProbeSession::proofs() const {
-  return child_->proofs;
 }
 
 }  // namespace presto

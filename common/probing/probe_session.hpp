@@ -27,7 +27,6 @@ struct CheckResult {
   Findings findings;
   std::string ucx_version;
   std::string ucx_library;
-  std::string contact;  // with offer_proof: what a neighbour needs to reach this probe; at most 400 bytes
   std::vector<std::string> host_staged_rails;  // over which GPU memory is best sent through the host
 };
 
@@ -47,10 +46,6 @@ class ProbeSession {
   // gives the result. It never blocks. To give up, call await_checks() with the deadline that has passed.
   int descriptor() const;  // stays ours and open until the session ends; -1 if the probe could not start
   std::optional<CheckResult> poll_checks();
-
-  // This node's part of the ring: it sends to `next` and receives from `previous`, which are contacts.
-  Findings prove_fabric(const std::string& previous, const std::string& next, const Deadline& deadline);
-  const std::vector<RailProof>& proofs() const;  // what prove_fabric() saw
 
  private:
   struct Child;

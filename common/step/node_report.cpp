@@ -10,14 +10,8 @@
 namespace presto {
 namespace {
 
-constexpr int record_version = 1;
+constexpr int record_version = 2;
 constexpr std::size_t max_record_words_bytes = 2000;
-constexpr unsigned megabyte_bits = 20;
-
-// A semicolon can only stand inside a JSON string, where its escape means the same.
-std::string dump_record(const Json& record) {
-  return join(split(dump_json(record), ';'), "\\u003b");
-}
 
 Json parse_record(std::string_view bytes) {
   Json record = parse_json(bytes);
@@ -37,27 +31,12 @@ Json finding_rows(const Findings& findings) {
   return kept;
 }
 
-Json worker_row(const Worker& worker) {
-  const Slot& slot = worker.slot;
-  return Json::array({worker.id, slot.cpus, slot.numa_nodes, slot.memory_bytes >> megabyte_bits,
-                      slot.gpu ? slot.gpu->pci : "", join(slot.rails, ","), slot.address, slot.prefix_length,
-                      slot.http_port, slot.why});
-}
-
 Worker worker_of_row(const Json& row, const NodeReport& report) {
-  Worker worker{.id = row.at(0).get<int>(), .node = report.node.name, .fabric = report.fabric};
-  Slot& slot = worker.slot;
-  slot.index = static_cast<int>(report.workers.size());
-  row.at(1).get_to(slot.cpus);
-  row.at(2).get_to(slot.numa_nodes);
-  slot.memory_bytes = row.at(3).get<std::uint64_t>() << megabyte_bits;
-  if (const auto& pci = row.at(4).get_ref<const std::string&>(); !pci.empty()) slot.gpu = SlotGpu{.pci = pci};
-  slot.rails = split(row.at(5).get_ref<const std::string&>(), ',');
-  row.at(6).get_to(slot.address);
-  row.at(7).get_to(slot.prefix_length);
-  row.at(8).get_to(slot.http_port);
-  row.at(9).get_to(slot.why);
-  worker.node_id = presto_node_id(worker.node, slot.http_port);
+  Worker worker{.id = row.at(0).get<int>(),
+                .node = report.node.name,
+                .fabric = report.fabric,
+                .slot = row.at(1).get<Slot>()};
+  worker.node_id = presto_node_id(worker.node, worker.slot.http_port);
   return worker;
 }
 
@@ -85,8 +64,8 @@ std::string encode_report(const NodeReport& report) {
   const NodeFacts& node = report.node;
   const NodeShape& shape = report.shape;
   Json workers = Json::array();
-  for (const Worker& worker : report.workers) workers.push_back(worker_row(worker));
-  return dump_record(Json::array(
+  for (const Worker& worker : report.workers) workers.push_back(Json::array({worker.id, worker.slot}));
+  return dump_json(Json::array(
       {record_version, Json::array({node.name, node.ucx_version, node.ucx_library, node.instance_type}),
        report.fabric,
        Json::array(
@@ -108,7 +87,7 @@ NodeReport decode_report(std::string_view record) {
 }
 
 std::string encode_findings(const Findings& findings) {
-  return dump_record(Json::array({record_version, finding_rows(findings)}));
+  return dump_json(Json::array({record_version, finding_rows(findings)}));
 }
 
 Findings decode_findings(std::string_view record) {

@@ -41,9 +41,8 @@ struct NodeReport {
   Findings findings;
 };
 
-// Records are JSON arrays without keys, and hold no semicolon, which PMI2 would take for the value's end.
+// Records are JSON arrays without keys.
 // Decoding throws Refusal for a record of another release, and std::exception for one that is damaged.
-// Of a worker, a record keeps what step.json and the placement table show.
 std::string encode_report(const NodeReport& report);
 NodeReport decode_report(std::string_view record);
 

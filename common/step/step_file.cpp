@@ -84,12 +84,12 @@ StepRecord record_of_file(const Json& file) {
 
 }  // namespace
 
-StepRecord record_step(const Request& request, const std::vector<NodeReport>& reports) {
-  StepRecord record{.started = utc_now(),
-                    .fabric = request.fabric,
-                    .engine = request.engine,
-                    .coordinator = request.coordinator,
-                    .product_version = std::string(product_version())};
+StepRecord record_step(StepRecord record, const Request& request, const std::vector<NodeReport>& reports) {
+  record.started = utc_now();
+  record.fabric = request.fabric;
+  record.engine = request.engine;
+  record.coordinator = request.coordinator;
+  record.product_version = product_version();
   for (const NodeReport& report : reports) {
     record.nodes.push_back(report.node);
     record.workers.insert(record.workers.end(), report.workers.begin(), report.workers.end());

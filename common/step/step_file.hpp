@@ -28,8 +28,8 @@ struct StepRecord {
   Findings findings;
 };
 
-// All but the ids, the Slurm version and the findings, which the caller knows.
-StepRecord record_step(const Request& request, const std::vector<NodeReport>& reports);
+// Fills in all but the ids, the Slurm version and the findings, which the caller knows.
+StepRecord record_step(StepRecord record, const Request& request, const std::vector<NodeReport>& reports);
 
 std::string render_step_file(const StepRecord& record);
 

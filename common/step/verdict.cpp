@@ -1,12 +1,10 @@
 #include "common/step/verdict.hpp"
 
-#include <arpa/inet.h>
-
-#include <array>
 #include <set>
 #include <unordered_map>
 
 #include "common/base/format.hpp"
+#include "common/base/ip_address.hpp"
 #include "common/base/strings.hpp"
 #include "common/step/node_groups.hpp"
 #include "common/step/shape_comparison.hpp"
@@ -51,16 +49,8 @@ Findings compare_ucx_versions(Reports reports) {
 }
 
 std::string subnet_of(const Slot& slot) {
-  const int family = slot.address.find(':') == std::string::npos ? AF_INET : AF_INET6;
-  std::array<unsigned char, sizeof(in6_addr)> bytes{};
-  if (::inet_pton(family, slot.address.c_str(), bytes.data()) != 1) return slot.address;
-  int bits_left = slot.prefix_length;
-  for (unsigned char& byte : bytes) {
-    byte &= static_cast<unsigned char>(0xff00U >> static_cast<unsigned>(std::clamp(bits_left, 0, 8)));
-    bits_left -= 8;
-  }
-  std::array<char, INET6_ADDRSTRLEN> network{};
-  return text("{}/{}", ::inet_ntop(family, bytes.data(), network.data(), network.size()), slot.prefix_length);
+  const std::optional<IpAddress> address = parse_ip_address(slot.address);
+  return address ? Subnet{*address, slot.prefix_length}.str() : slot.address;
 }
 
 Findings compare_efa_subnets(Reports reports) {
@@ -69,8 +59,10 @@ Findings compare_efa_subnets(Reports reports) {
       reports, [](const NodeReport& report) { return subnet_of(report.workers[0].slot); },
       [](const std::string& difference) {
         return make_finding(Code::efa_subnets_differ, "subnet " + difference,
-                            "EFA traffic is not routed. Launch all nodes of a step in one subnet, or leave "
-                            "these out with --exclude.");
+                            "EFA does not cross availability zones, and without the fabric proof nothing "
+                            "shows that these subnets are in "
+                            "one. Use --presto-verify=fabric, leave these nodes out with --exclude, or "
+                            "accept them with --presto-allow-mixed.");
       });
 }
 
@@ -96,7 +88,7 @@ Findings find_duplicate_addresses(const Reports& reports) {
 
 }  // namespace
 
-Findings judge_step(const Request& request, const std::vector<NodeReport>& reports) {
+Findings judge_step(const Request& request, const std::vector<NodeReport>& reports, bool is_proven) {
   Findings findings;
   Reports planned;
   for (const NodeReport& report : reports) {
@@ -108,7 +100,7 @@ Findings judge_step(const Request& request, const std::vector<NodeReport>& repor
   // Rails of different fabrics are not alike, so their numbers tell nothing.
   if (fabrics.empty() && !request.allow_mixed) findings += compare_shapes(planned);
   findings += find_duplicate_addresses(planned);
-  findings += compare_efa_subnets(planned);
+  if (!is_proven && !request.allow_mixed) findings += compare_efa_subnets(planned);
   findings += compare_ucx_versions(planned);
   return merge_findings(std::move(findings));
 }

@@ -9,7 +9,8 @@ namespace presto {
 
 // Every node's findings and those that only the whole step shows, merged. The step may start if none is an
 // error. No I/O.
-Findings judge_step(const Request& request, const std::vector<NodeReport>& reports);
+// `is_proven`: the fabric proof follows, so nothing need be refused on suspicion.
+Findings judge_step(const Request& request, const std::vector<NodeReport>& reports, bool is_proven = false);
 
 // The same findings, naming `node` as their place.
 Findings at_node(Findings findings, const std::string& node);

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <initializer_list>
 
+#include <cstdlib>
 #include "common/model/rail_name.hpp"
 #include "common/system/files.hpp"
 
@@ -39,6 +40,10 @@ RailCounters read_rail_counters(const std::string& rail) {
       .sent_packets = first_counter(
           port, {{"counters/port_xmit_packets"}, {"hw_counters/tx_pkts"}, {"hw_counters/sent_pkts"}}),
   };
+}
+
+double read_rail_rate(const std::string& rail) {
+  return std::strtod(read_attribute(parse_rail_name(rail).port_folder() + "/rate").c_str(), nullptr);
 }
 
 }  // namespace presto

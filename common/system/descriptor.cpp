@@ -3,6 +3,9 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <algorithm>
 #include <cerrno>
 
 namespace presto {
@@ -18,7 +21,9 @@ bool wait_until_ready(int descriptor, short events, const Deadline& deadline) {
   pollfd watched{.fd = descriptor, .events = events};
   for (;;) {
     const int ready = ::poll(&watched, 1, deadline.milliseconds_left());
-    if (ready >= 0 || errno != EINTR) return ready > 0;
+    if (ready > 0) return true;
+    // poll() goes on counting while the process is stopped, and the deadline does not.
+    if (ready == 0 ? deadline.passed() : errno != EINTR) return false;
   }
 }
 
@@ -29,6 +34,14 @@ bool write_all(int descriptor, std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
   }
   return true;
+}
+
+void close_descriptors_from(int first) {
+  if (::syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+  rlimit open_files{};
+  ::getrlimit(RLIMIT_NOFILE, &open_files);
+  const int end = static_cast<int>(std::min<rlim_t>(open_files.rlim_cur, rlim_t{1} << 17U));
+  for (int number = first; number < end; ++number) ::close(number);
 }
 
 }  // namespace presto

@@ -36,4 +36,7 @@ bool wait_until_ready(int descriptor, short events, const Deadline& deadline);
 // For files, pipes and terminals. False, with errno set, on failure.
 bool write_all(int descriptor, std::string_view bytes);
 
+// Safe in the fork of a threaded process.
+void close_descriptors_from(int first);
+
 }  // namespace presto

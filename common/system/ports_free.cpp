@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
 #include "common/model/ports.hpp"
@@ -45,6 +46,15 @@ std::optional<int> bound_port_in(int block) {
     if (!port_is_free(port)) return port;
   }
   return std::nullopt;
+}
+
+int first_free_block(int first, int last, int stride) {
+  for (int port = first; port + ucx_port_offset <= last; port += stride) {
+    if (!bound_port_in(port)) return port;
+  }
+  throw Refusal(
+      make_finding(Code::ports_exhausted, text("no block of ports from {} to {} is free", first, last),
+                   "Widen the range in helperd.toml. For `presto-slots exec`, --port gives another base."));
 }
 
 }  // namespace presto

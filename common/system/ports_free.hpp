@@ -10,4 +10,7 @@ bool port_is_free(int port);
 // The HTTP or UCX port of this block that something has bound, if any. Throws Refusal like port_is_free().
 std::optional<int> bound_port_in(int block);
 
+// The HTTP port of the first free block among every `stride`th from `first` up to `last`. Throws Refusal.
+int first_free_block(int first, int last, int stride);
+
 }  // namespace presto

@@ -95,20 +95,24 @@ std::optional<Route> route_to(const std::string& address) {
                route->is_local};
 }
 
-std::vector<std::string> devices_toward(const std::vector<std::string>& addresses,
-                                        std::vector<std::string>& unrouted) {
+PeerRoutes routes_to(const std::vector<std::string>& addresses) {
   const Descriptor socket = open_route_socket();
+  PeerRoutes routes;
   std::set<unsigned> interfaces;
   for (const std::string& address : addresses) {
-    std::optional<KernelRoute> route = look_up_route(socket, address, RTM_F_FIB_MATCH);
-    // A route through a next-hop object may name no interface of its own.
-    if (route && route->interfaces.empty()) route = look_up_route(socket, address, 0);
-    if (!route) unrouted.push_back(address);
-    if (route) interfaces.insert(route->interfaces.begin(), route->interfaces.end());
+    const std::optional<KernelRoute> taken = look_up_route(socket, address, 0);
+    if (!taken) {
+      routes.unrouted.push_back(address);
+      continue;
+    }
+    if (taken->source) routes.sources.insert(taken->source->str());
+    if (taken->is_local) continue;
+    interfaces.insert(taken->interfaces.begin(), taken->interfaces.end());
+    if (const std::optional<KernelRoute> whole = look_up_route(socket, address, RTM_F_FIB_MATCH))
+      interfaces.insert(whole->interfaces.begin(), whole->interfaces.end());
   }
-  std::vector<std::string> devices;
-  for (const unsigned index : interfaces) devices.push_back(interface_name(index));
-  return devices;
+  for (const unsigned index : interfaces) routes.devices.insert(interface_name(index));
+  return routes;
 }
 
 }  // namespace presto

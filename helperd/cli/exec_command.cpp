@@ -8,8 +8,8 @@
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
 #include "common/placement/plan_table.hpp"
-#include "common/preparation/prepare.hpp"
 #include "common/probing/probe_session.hpp"
+#include "common/setup/prepare_here.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/setup/worker_setup.hpp"
 #include "common/step/verdict.hpp"
@@ -37,14 +37,8 @@ int choose_http_port(const Request& request, const Site& site, int slot) {
                                "Give another base with --port, or leave it out to get free ports.")
                       .for_slot(slot));
   }
-  for (int port = site.first_port + port_stride * slot; port + ucx_port_offset <= site.last_port;
-       port += port_stride * request.workers) {
-    if (!bound_port_in(port)) return port;
-  }
-  throw Refusal(make_finding(Code::ports_exhausted,
-                             text("no block of ports from {} to {} is free", site.first_port, site.last_port),
-                             "Give a base with --port, or widen the range in helperd.toml.")
-                    .for_slot(slot));
+  return first_free_block(site.first_port + port_stride * slot, site.last_port,
+                          port_stride * request.workers);
 }
 
 Findings check_own_slot(const Request& request, const Site& site, const Worker& worker,
@@ -98,7 +92,7 @@ int run_exec(const Invocation& invocation) {
   const Inventory inventory = discover_inventory();
   const TaskView view = observe_task(inventory, environment);
   const Grant grant = derive_grant(inventory, {}, {view}, environment);
-  const Plan placed = prepare(request, inventory, grant, site, environment);
+  const Plan placed = prepare_here(request, inventory, grant, site, environment);
   Findings findings = placed.findings;
   const bool is_refused = has_error(findings);
   tell(own_part_of(std::move(findings), place), place);

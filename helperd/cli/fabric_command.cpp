@@ -1,96 +1,157 @@
-#include <netdb.h>
+// presto-slots fabric: the launch's proof between two hosts, with the same schedule, probes and judge.
 #include <unistd.h>
-
-#include <array>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
-#include "common/probing/tcp_control.hpp"
+#include "common/model/ports.hpp"
+#include "common/placement/peer_routes.hpp"
+#include "common/probing/proof_session.hpp"
+#include "common/proof/judge.hpp"
+#include "common/proof/schedule.hpp"
+#include "common/system/files.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "common/system/ports_free.hpp"
+#include "common/system/routes.hpp"
+#include "helperd/cli/host_meeting.hpp"
 #include "helperd/cli/node_trial.hpp"
 
 namespace presto {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Below the workers' ports.
 constexpr int default_meeting_port = 9988;
-constexpr const char* meeting_token = "presto-slots fabric";
+constexpr int max_megabytes = 1 << 20;
 
-[[noreturn]] void refuse_meeting(const std::string& message) {
-  throw Refusal(
-      make_finding(Code::fabric_no_peer, message,
-                   "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on the other, "
-                   "with the same --port, which no firewall may block."));
-}
+// Both hosts run the same rounds and judge the same results, so neither has to decide for the other.
+class TwoHostProof {
+ public:
+  TwoHostProof(NodeTrial& trial, LineChannel other, bool calls, std::chrono::seconds timeout)
+      : trial_(trial), other_(std::move(other)), own_(calls ? 1 : 0), timeout_(timeout) {}
 
-std::vector<std::string> addresses_of_host(const std::string& host) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int failure = ::getaddrinfo(host.c_str(), nullptr, &hints, &found); failure != 0) {
-    refuse_usage(text("cannot find the host '{}': {}", host, ::gai_strerror(failure)),
-                 "Give its name or its address.");
+  // Adds to the trial's findings. Throws Refusal.
+  void run(int megabytes);
+
+  const Proof& proof() const { return proof_; }
+  int own() const { return own_; }
+
+ private:
+  Json swap(const Json& ours) { return parse_json(swap_lines(other_, dump_json(ours), Deadline(timeout_))); }
+  template <typename Value>
+  std::vector<Value> of_both(const Value& ours) {
+    std::vector<Value> both(2, ours);
+    swap(ours).get_to(both[1 - own_]);
+    return both;
   }
-  std::vector<std::string> addresses;
-  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> digits{};
-    ::getnameinfo(entry->ai_addr, entry->ai_addrlen, digits.data(), digits.size(), nullptr, 0,
-                  NI_NUMERICHOST);
-    addresses.emplace_back(digits.data());
+  Round agree_on_first_round(int megabytes);
+  void choose_ports(bool shares_host);
+  bool listen(const Round& round);
+
+  NodeTrial& trial_;
+  LineChannel other_;
+  int own_;
+  std::chrono::seconds timeout_;
+  std::optional<ProofSession> session_;
+  Proof proof_;
+};
+
+// The workers' own ports, which a firewall may treat apart. Two ends on one host take turns.
+void TwoHostProof::choose_ports(bool shares_host) {
+  const int stride = shares_host ? 2 * port_stride : port_stride;
+  int port = trial_.site.first_port + (shares_host ? own_ * port_stride : 0);
+  for (Slot& slot : trial_.request.slots) {
+    slot.http_port = first_free_block(port, trial_.site.last_port, stride);
+    port = slot.http_port + stride;
   }
-  ::freeaddrinfo(found);
-  return addresses;
 }
 
-// The host that waits speaks first, so that the caller knows it has come to the right place.
-std::string meet_caller(int port, const std::string& contact, const Deadline& deadline) {
-  Descriptor listener = listen_at({"::", port});
-  if (!listener) listener = listen_at({"0.0.0.0", port});
-  if (!listener) refuse_meeting(text("cannot listen on port {}: {}", port, describe_errno(errno)));
-  for (Doorway doorway(std::move(listener), meeting_token); !deadline.passed(); ::usleep(10000)) {
-    std::optional<Visitor> visitor = doorway.admit();
-    if (!visitor || !visitor->channel.send(contact)) continue;
-    const std::optional<std::string> theirs = visitor->channel.receive(Deadline(5s));
-    if (theirs && decode_line<Contact>(*theirs)) return *theirs;
+Round TwoHostProof::agree_on_first_round(int megabytes) {
+  const Fabric fabric = trial_.request.fabric;
+  // Two hosts may have one name, but not one boot id.
+  const std::string host =
+      read_attribute("/proc/sys/kernel/hostname") + ' ' + read_attribute("/proc/sys/kernel/random/boot_id");
+  std::vector<std::string> addresses = distinct_addresses(trial_.request.slots);
+  const Json theirs =
+      swap({{"fabric", fabric}, {"host", host}, {"addresses", addresses}, {"megabytes", megabytes}});
+  if (theirs.at("fabric").get<Fabric>() != fabric) {
+    throw Refusal(make_finding(Code::fabrics_differ,
+                               text("this host uses {}, and the other {}", title_of(fabric),
+                                    title_of(theirs.at("fabric").get<Fabric>())),
+                               "Name one fabric with --ucx on both."));
   }
-  refuse_meeting(text("no other host called on port {} within {:g} s", port, deadline.allowed_seconds()));
-}
-
-// The other host may be started later than this one.
-std::string meet_host(const std::vector<std::string>& addresses, int port, const std::string& contact,
-                      const Deadline& deadline) {
-  std::string reason;
-  for (std::size_t attempt = 0; !deadline.passed(); ++attempt, ::usleep(100000)) {
-    ControlCall call({addresses[attempt % addresses.size()], port}, {meeting_token});
-    for (const Deadline patience(5s); call.error().empty() && !patience.passed() && !deadline.passed();
-         ::usleep(2000)) {
-      const std::optional<std::string> theirs = call.receive();
-      if (theirs && decode_line<Contact>(*theirs) && call.channel().send(contact)) return *theirs;
-    }
-    reason = call.why_unanswered();
+  const bool shares_host = theirs.at("host") == host;
+  if (shares_host) {
+    trial_.findings +=
+        make_finding(Code::fabric_same_host, error_unless(!is_rdma(fabric)),
+                     "both ends are on this host, so nothing crosses the wire",
+                     "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on another.");
   }
-  refuse_meeting(text("cannot reach {} on port {} within {:g} s: {}", addresses.front(), port,
-                      deadline.allowed_seconds(), reason));
+  choose_ports(shares_host);
+  for (const Json& address : theirs.at("addresses")) addresses.push_back(address);
+  Plan plan{.fabric = fabric, .slots = trial_.request.slots};
+  follow_routes(plan, routes_to(addresses), trial_.inventory);
+  trial_.request.slots = plan.slots;
+  trial_.findings += plan.findings;
+
+  Round round = schedule(2, true).front();
+  round.timed_megabytes = std::max(megabytes, theirs.at("megabytes").get<int>());
+  round.timed_milliseconds = static_cast<int>(std::chrono::milliseconds(timeout_).count() / 4);
+  return round;
 }
 
-void require_same_fabric(Fabric ours, const std::string& their_contact) {
-  const Fabric theirs = decode_line<Contact>(their_contact).value_or(Contact{}).fabric;
-  if (theirs == ours) return;
-  throw Refusal(make_finding(Code::fabrics_differ,
-                             text("this host uses {}, and the other {}", title_of(ours), title_of(theirs)),
-                             "Name one fabric with --ucx on both."));
+bool TwoHostProof::listen(const Round& round) {
+  const Environment user = parse_environment(environ);
+  session_.emplace(open_probe_program(),
+                   ProofRequest{.node = read_attribute("/proc/sys/kernel/hostname"),
+                                .fabric = trial_.request.fabric,
+                                .slots = trial_.request.slots,
+                                .site = trial_.site,
+                                .inherited = trial_.environment,
+                                .users = user,
+                                .worker_command = trial_.request.worker_command,
+                                .bind = true},
+                   round);
+  const ProofNode own = session_->await_listening(Deadline(timeout_ / 2), trial_.findings);
+  if (!own.slots.empty()) proof_.nodes = of_both(own);
+  return !own.slots.empty();
 }
 
-Findings judge_hosts(Fabric fabric, const std::string& our_contact, const std::string& their_contact) {
-  const auto host_of = [](const std::string& contact) {
-    return decode_line<Contact>(contact).value_or(Contact{}).host;
-  };
-  if (host_of(our_contact) != host_of(their_contact)) return {};
-  return {
-      make_finding(Code::fabric_same_host, error_unless(!is_rdma(fabric)),
-                   "both ends are on this host, so nothing crosses the wire",
-                   "Run `presto-slots fabric` on one host and `presto-slots fabric THAT-HOST` on another.")};
+void TwoHostProof::run(int megabytes) {
+  const std::vector<Round> planned{agree_on_first_round(megabytes)};
+  if (has_error(trial_.findings) || !listen(planned.front())) return;
+  for (ProofJudgement judgement{.next = planned.front()};;) {
+    const Round round = *judgement.next;
+    if (round.fresh_probes && !listen(round)) return;
+    const ProofNode& other = proof_.nodes[1 - own_];
+    proof_.rounds.push_back({round, of_both(session_->try_legs(round, other, other, timeout_))});
+    judgement = judge(proof_, planned);
+    if (judgement.next) continue;
+    trial_.findings += std::move(judgement.findings);
+    return;
+  }
+}
+
+// What came to this host on one of its rails.
+struct RailTraffic {
+  bool arrived = true;
+  double gbps = 0;  // its even share of its slots'
+  RailCounters counted;
+};
+
+RailTraffic traffic_on(const std::string& rail, const TwoHostProof& run) {
+  const RoundResult& first = run.proof().rounds.front();
+  RailTraffic traffic;
+  for (const LegResult& leg : first.nodes[1 - run.own()].legs) {
+    const std::vector<std::string>& rails = run.proof().nodes[run.own()].slots.at(leg.to_slot).rails;
+    if (std::ranges::count(rails, rail) == 0) continue;
+    traffic.arrived = traffic.arrived && leg.outcome == LegOutcome::passed;
+    traffic.gbps += leg.gbps / static_cast<double>(rails.size());
+  }
+  traffic.arrived = traffic.arrived && !first.nodes[1 - run.own()].legs.empty();
+  for (const RailReading& reading : first.nodes[run.own()].rails) {
+    if (reading.rail == rail) traffic.counted = reading.counted;
+  }
+  return traffic;
 }
 
 std::string counter_words(const RailCounters& counted) {
@@ -99,23 +160,23 @@ std::string counter_words(const RailCounters& counted) {
 }
 
 int report_fabric(const Invocation& invocation, const NodeTrial& trial,
-                  const std::vector<RailProof>& proofs) {
+                  const std::optional<TwoHostProof>& run) {
   std::vector<std::vector<std::string>> rows{{"RAIL", "RECEIVED", "COUNTED"}};
   Json rails = Json::array();
-  for (const RailProof& proof : proofs) {
-    const bool arrived = proof.here.arrived && proof.here.intact;
-    const std::string bandwidth =
-        proof.received_gbps > 0 ? text("{:.3f} Gb/s", proof.received_gbps) : "too little to time";
-    rows.push_back({proof.rail, arrived ? bandwidth : "nothing", counter_words(proof.here.counted)});
-    rails.push_back({{"rail", proof.rail},
-                     {"arrived", arrived},
-                     {"received_gbps", proof.received_gbps},
-                     {"counters", proof.here.counted}});
+  for (const std::string& rail :
+       run && !run->proof().rounds.empty() ? rails_of(trial.request) : std::vector<std::string>{}) {
+    const RailTraffic traffic = traffic_on(rail, *run);
+    rows.push_back({rail, traffic.arrived ? text("{:.3f} Gb/s", traffic.gbps) : "nothing",
+                    counter_words(traffic.counted)});
+    rails.push_back({{"rail", rail},
+                     {"arrived", traffic.arrived},
+                     {"received_gbps", traffic.gbps},
+                     {"counters", traffic.counted}});
   }
-  if (!proofs.empty() && !invocation.has("json")) print_output(join(align_columns(rows), "\n") + '\n');
+  if (!rails.empty() && !invocation.has("json")) print_output(join(align_columns(rows), "\n") + '\n');
   return report_trial(invocation, trial.findings,
                       text("ok: {} carried the payload both ways on {}\n", title_of(trial.request.fabric),
-                           counted(proofs.size(), "rail")),
+                           counted(rails.size(), "rail")),
                       {{"fabric", trial.request.fabric}, {"rails", rails}});
 }
 
@@ -125,36 +186,32 @@ int run_fabric(const Invocation& invocation) {
   if (invocation.request().fabric == Fabric::off)
     refuse_usage("--ucx=off leaves no fabric to prove", "Name a fabric.");
   const int port = invocation.integer("port", 1, 65535).value_or(default_meeting_port);
-  const int megabytes = invocation.integer("megabytes", 1, max_proof_megabytes).value_or(256);
+  const int megabytes = invocation.integer("megabytes", 1, max_megabytes).value_or(256);
   const std::chrono::seconds timeout(invocation.integer("timeout", 1, 86400).value_or(120));
   const bool calls = !invocation.operands.empty();
   const std::vector<std::string> addresses =
       calls ? addresses_of_host(invocation.operands[0]) : std::vector<std::string>{};
 
   NodeTrial trial = plan_trial(invocation);
-  if (has_error(trial.findings)) return report_fabric(invocation, trial, {});
+  std::optional<TwoHostProof> run;
   trial.request.offer_proof = true;
-  trial.request.proof_megabytes = megabytes;
-  ProbeSession session(open_probe_program(), trial.request, trial.environment);
-  const CheckResult checks = session.await_checks(Deadline(timeout));
-  trial.findings += checks.findings;
-  if (has_error(trial.findings)) return report_fabric(invocation, trial, {});
+  if (!has_error(trial.findings))
+    trial.findings += ProbeSession(open_probe_program(), trial.request, trial.environment)
+                          .await_checks(Deadline(timeout))
+                          .findings;
+  if (has_error(trial.findings)) return report_fabric(invocation, trial, run);
   try {
-    if (!calls && !invocation.has("json")) {
-      write_all(
-          STDERR_FILENO,
+    if (!calls && !invocation.has("json"))
+      print_message(
           text("presto: waiting on port {} for `presto-slots fabric THIS-HOST` on another host\n", port));
-    }
     const Deadline patience(timeout);
-    const std::string other = calls ? meet_host(addresses, port, checks.contact, patience)
-                                    : meet_caller(port, checks.contact, patience);
-    require_same_fabric(trial.request.fabric, other);
-    trial.findings += judge_hosts(trial.request.fabric, checks.contact, other);
-    if (!has_error(trial.findings)) trial.findings += session.prove_fabric(other, other, Deadline(timeout));
+    run.emplace(trial, calls ? call_other_host(addresses, port, patience) : await_other_host(port, patience),
+                calls, timeout);
+    run->run(megabytes);
   } catch (const Refusal& refusal) {
     trial.findings += refusal.finding();
   }
-  return report_fabric(invocation, trial, session.proofs());
+  return report_fabric(invocation, trial, run);
 }
 
 const CommandRegistration fabric_command({

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/json.hpp"
-#include "common/preparation/prepare.hpp"
+#include "common/setup/prepare_here.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
@@ -22,7 +22,8 @@ NodeTrial trial_of(const Invocation& invocation, const Site& site, Plan plan) {
                               .verbs_only = invocation.has("devices"),
                               .any_port = true},
                   .environment = parse_environment(environ),
-                  .findings = std::move(plan.findings)};
+                  .findings = std::move(plan.findings),
+                  .site = site};
   if (invocation.has("worker")) trial.environment.erase("PRESTO_WORKER_PROGRAM");
   if (trial.request.slots.empty() || trial.request.verbs_only) return trial;
   const Slot& first = trial.request.slots.front();
@@ -66,7 +67,9 @@ NodeTrial plan_trial(const Invocation& invocation) {
     const Environment user = invocation.has("devices") ? Environment{} : parse_environment(environ);
     Grant grant = whole_node(inventory);
     grant.toward_srun = address_toward_srun(inventory, parse_environment(environ));
-    return trial_of(invocation, site, prepare(request, inventory, grant, site, user));
+    NodeTrial trial = trial_of(invocation, site, prepare_here(request, inventory, grant, site, user));
+ trial.inventory = inventory;
+ return trial;
   } catch (const BadUsage&) {
     throw;
   } catch (const Refusal& refusal) {

@@ -4,6 +4,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/json_fwd.hpp"
+#include "common/model/inventory.hpp"
 #include "common/probing/probe_session.hpp"
 #include "helperd/cli/command.hpp"
 
@@ -13,6 +14,8 @@ struct NodeTrial {
   CheckRequest request;  // has no slots if a finding is an error
   Environment environment;
   Findings findings;
+  Site site;
+  Inventory inventory;
 };
 
 // The options that plan_trial() reads.

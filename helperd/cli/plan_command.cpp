@@ -4,7 +4,7 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/plan_table.hpp"
-#include "common/preparation/prepare.hpp"
+#include "common/setup/prepare_here.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/worker/worker_environment.hpp"
@@ -78,7 +78,7 @@ int run_plan(const Invocation& invocation) {
   const Environment user = parse_environment(environ);
   const Grant grant = inventory.recorded ? whole_node(inventory)
                                          : derive_grant(inventory, {}, {observe_task(inventory, user)}, user);
-  const Plan planned = prepare(request, inventory, grant, site, user);
+  const Plan planned = prepare_here(request, inventory, grant, site, user);
 
   if (invocation.has("json")) {
     print_output(render_plan_json(planned, site, user));

@@ -15,7 +15,7 @@
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
 #include "common/system/descriptor.hpp"
-#include "helperd/inventory/child_output.hpp"
+#include "common/system/child_output.hpp"
 
 namespace presto {
 namespace {

@@ -6,7 +6,7 @@
 #include "common/model/finding.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
-#include "helperd/inventory/child_output.hpp"
+#include "common/system/child_output.hpp"
 #include "helperd/inventory/discovery.hpp"
 #include "helperd/inventory/portable_xml.hpp"
 #include "helperd/inventory/recorded_devices.hpp"

@@ -1,5 +1,5 @@
 // presto-probe makes every call into libibverbs and UCX, since they can hang or crash. It only observes;
-// common/check starts it, and judges what it saw.
+// common/probing starts it, and common/judgement and common/proof judge what it saw.
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -9,10 +9,12 @@
 #include <cstdlib>
 
 #include "common/judgement/judgement.hpp"
+#include "common/probing/slot_probe_messages.hpp"
 #include "common/system/program_path.hpp"
 #include "helperd/probe/data_direct.hpp"
-#include "helperd/probe/fabric_proof.hpp"
+
 #include "helperd/probe/node_checks.hpp"
+#include "helperd/probe/slot_probe.hpp"
 
 namespace presto {
 namespace {
@@ -23,9 +25,8 @@ LineChannel& session() {
 }
 
 // The session keeps the deadlines, and our life ends with its own.
-template <typename Order>
-std::optional<Order> await_order() {
-  return decode_line<Order>(session().receive(Deadline(std::chrono::hours(24))).value_or(""));
+std::optional<CheckOrder> await_order() {
+  return decode_line<CheckOrder>(session().receive(Deadline(std::chrono::hours(24))).value_or(""));
 }
 
 void tell_session(const ProbeReport& report) {
@@ -58,35 +59,18 @@ NodeSeen observe_limits() {
 void carry_out(const CheckOrder& order) {
   NodeSeen seen = observe_limits();
   announce_step("finding the worker's libraries");
-  // A shell or a profiler in front of the worker says nothing of its libraries.
-  const char* wrapped = std::getenv("PRESTO_WORKER_PROGRAM");
-  const bool is_wrapped = wrapped != nullptr && *wrapped != 0;
-  if (is_wrapped && find_program(wrapped).empty()) seen.absent_program = wrapped;
-  const WorkerLibraries libraries(is_wrapped ? wrapped : order.worker_command);
+  const std::string program = worker_program(order.worker_command);
+  if (program != order.worker_command && find_program(program).empty()) seen.absent_program = program;
+  const WorkerLibraries libraries(program);
   // UCX retries for ever to register its queues, and that hang would hide the cause.
   const bool starved = is_rdma(order.fabric) && !seen.root &&
                        seen.memlock_bytes.value_or(least_memlock_bytes) < least_memlock_bytes;
   CheckOrder ucx_order = order;
   ucx_order.use_devices = order.use_devices && !starved;
-  std::optional<FabricProof> proof;
-  try {
-    if (order.offer_proof && !starved) proof.emplace(order, libraries);
-  } catch (const std::runtime_error& error) {
-    seen.contact_error = error.what();
-  }
   // UCX first: its modules decide which libibverbs a worker gets.
   if (order.check_ucx) seen.ucx = observe_ucx(ucx_order, libraries, announce_step);
   if (order.check_verbs) seen.verbs = observe_verbs(order, libraries, announce_step);
-  if (proof) {
-    announce_step("starting UCX on each rail");
-    seen.contact = proof->contact_when_ready();
-  }
   tell_session({.node = seen});
-
-  if (const std::optional<ProofOrder> proof_order = proof ? await_order<ProofOrder>() : std::nullopt) {
-    announce_step("proving the fabric");
-    tell_session({.proof = proof->prove(*proof_order)});
-  }
 }
 
 }  // namespace
@@ -106,7 +90,8 @@ int main(int argc, char** argv) {
   const rlimit no_core{};  // it would land in the user's folder
   ::setrlimit(RLIMIT_CORE, &no_core);
 
-  if (const auto order = presto::await_order<presto::CheckOrder>()) {
+  if (std::getenv(presto::slot_probe_variable) != nullptr) presto::serve_as_slot(presto::session());
+  if (const auto order = presto::await_order()) {
     presto::carry_out(*order);
   } else {
     presto::tell_session({});  // its version shows the session that we are of different releases

@@ -13,7 +13,4 @@ using Announce = void (*)(const std::string& doing);
 UcxSeen observe_ucx(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
 VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
 
-// 0 if unknown.
-double rate_of_rail(const std::string& rail);
-
 }  // namespace presto

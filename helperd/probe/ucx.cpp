@@ -3,10 +3,27 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <algorithm>
 #include "common/base/strings.hpp"
 #include "helperd/probe/library_output.hpp"
 
 namespace presto {
+namespace {
+
+template <typename Handle>
+std::vector<std::string> printed_lines(void (*print)(Handle, std::FILE*), Handle handle) {
+  char* buffer = nullptr;
+  std::size_t size = 0;
+  std::FILE* stream = ::open_memstream(&buffer, &size);
+  if (stream == nullptr) throw std::bad_alloc();
+  print(handle, stream);
+  std::fclose(stream);
+  std::vector<std::string> lines = split({buffer, size}, '\n');
+  std::free(buffer);
+  return lines;
+}
+
+}  // namespace
 
 Ucx::Ucx(const WorkerLibraries& libraries) {
   // libucm and libucs need each other. Where libucm binds at once, it loads only as a part of libucs.
@@ -41,23 +58,46 @@ ucp_worker_h Ucx::make_worker(ucp_context_h context) const {
 // No call returns the resources that survived UCX_TLS and UCX_NET_DEVICES; they are only printed:
 //   #      resource 1  :  md 0  dev 0  flags a- ud_verbs/rxe0:1
 std::vector<UcxResource> Ucx::resources_of(ucp_context_h context) const {
-  char* buffer = nullptr;
-  std::size_t size = 0;
-  std::FILE* stream = ::open_memstream(&buffer, &size);
-  if (stream == nullptr) throw std::bad_alloc();
-  ucp_context_print_info(context, stream);
-  std::fclose(stream);
-  const std::string printed(buffer, size);
-  std::free(buffer);
-
   std::vector<UcxResource> resources;
-  for (const std::string& line : split(printed, '\n')) {
+  for (const std::string& line : printed_lines(ucp_context_print_info, context)) {
     const bool only_for_wireup = line.find(" flags a") != std::string::npos;
     if (line.find(" resource ") == std::string::npos || only_for_wireup) continue;
     const std::vector<std::string> names = split(line.substr(line.rfind(' ') + 1), '/');
     if (names.size() == 2) resources.push_back({names[0], names[1]});
   }
   return resources;
+}
+
+// ucp_ep_query() does not tell what a lane is for, so this reads what is printed:
+//   #      lane[1]:  2:srd/rdmap145s0:1.0 md[1]  -> md[1]/ib/sysdev[0] rma_bw#0 am am_bw#0
+std::vector<std::string> Ucx::data_transports_of(ucp_ep_h endpoint) const {
+  std::vector<std::string> transports;
+  for (const std::string& line : printed_lines(ucp_ep_print_info, endpoint)) {
+    const std::vector<std::string> words = split(line, ' ');
+    const auto is_first_lane = [](const std::string& word) { return word == "am" || word == "rma_bw#0"; };
+    const std::size_t slash = line.find('/');
+    if (line.find(" lane[") == std::string::npos || slash == std::string::npos ||
+        std::ranges::none_of(words, is_first_lane))
+      continue;
+    const std::size_t start = line.rfind(':', slash) + 1;
+    std::string transport = line.substr(start, slash - start);
+    if (std::ranges::count(transports, transport) == 0) transports.push_back(std::move(transport));
+  }
+  return transports;
+}
+
+std::string Ucx::listen(ucp_worker_h worker, const Endpoint& endpoint, ucp_listener_conn_handler_t handler,
+                        ucp_listener_h& listener) const {
+  const std::optional<SocketAddress> address = socket_address_of(endpoint);
+  if (!address) return "it is no IP address";
+  const ucp_listener_params_t parameters{
+      .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
+      .sockaddr = {address->get(), address->size},
+      .conn_handler = handler};
+  const ucs_status_t status = ucp_listener_create(worker, &parameters, &listener);
+  if (status == UCS_OK) return {};
+  // The kernel's reason is plainer than UCX's, which calls a port in use a busy device.
+  return listen_at(endpoint) ? explain(status) : describe_errno(errno);
 }
 
 std::string Ucx::explain(ucs_status_t status) const {

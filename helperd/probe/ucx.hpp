@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/judgement/observations.hpp"
+#include "common/system/tcp_sockets.hpp"
 #include "helperd/probe/worker_libraries.hpp"
 
 #define PRESTO_UCX_FUNCTIONS(EACH) \
@@ -18,12 +19,13 @@
   EACH(ucp_init_version)           \
   EACH(ucp_context_print_info)     \
   EACH(ucp_worker_create)          \
-  EACH(ucp_worker_get_address)     \
+  EACH(ucp_ep_print_info)          \
   EACH(ucp_worker_progress)        \
   EACH(ucp_listener_create)        \
   EACH(ucp_listener_destroy)       \
   EACH(ucp_ep_create)              \
   EACH(ucp_tag_send_nbx)           \
+  EACH(ucp_tag_send_sync_nbx)      \
   EACH(ucp_tag_recv_nbx)           \
   EACH(ucp_request_check_status)   \
   EACH(ucp_request_free)
@@ -39,6 +41,14 @@ struct Ucx {
   ucp_context_h make_context() const;
   ucp_worker_h make_worker(ucp_context_h context) const;
   std::vector<UcxResource> resources_of(ucp_context_h context) const;
+
+  // Those of the lanes that a message takes first, as against those that only set up the connection or keep
+  // it alive.
+  std::vector<std::string> data_transports_of(ucp_ep_h endpoint) const;
+
+  // Gives why it cannot, or nothing.
+  std::string listen(ucp_worker_h worker, const Endpoint& endpoint, ucp_listener_conn_handler_t handler,
+                     ucp_listener_h& listener) const;
 
   // `status` in words, with the reason that UCX has logged.
   std::string explain(ucs_status_t status) const;

@@ -1,10 +1,8 @@
-#include <netdb.h>
 
 #include <cstdlib>
 
 #include "common/base/strings.hpp"
 #include "common/judgement/judgement.hpp"
-#include "common/probing/tcp_control.hpp"
 #include "common/system/files.hpp"
 #include "helperd/probe/node_checks.hpp"
 #include "helperd/probe/ucx.hpp"
@@ -60,24 +58,10 @@ UcxModuleSeen observe_module(const std::string& name, const UcxSeen& ucx) {
 }
 
 std::string try_listener(const Ucx& ucx, ucp_worker_h worker, const Endpoint& endpoint) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* address = nullptr;
-  if (::getaddrinfo(endpoint.address.c_str(), std::to_string(endpoint.port).c_str(), &hints, &address) != 0) {
-    return "it is no IP address";
-  }
-  const ucp_listener_params_t parameters{
-      .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
-      .sockaddr = {address->ai_addr, address->ai_addrlen},
-      .conn_handler = {[](ucp_conn_request_h, void*) {}, nullptr}};
   ucp_listener_h listener = nullptr;
-  const ucs_status_t status = ucx.ucp_listener_create(worker, &parameters, &listener);
-  ::freeaddrinfo(address);
-  if (status == UCS_OK) {
-    ucx.ucp_listener_destroy(listener);
-    return {};
-  }
-  // The kernel's reason is plainer than UCX's, which calls a port in use a busy device.
-  return listen_at(endpoint) ? ucx.explain(status) : describe_errno(errno);
+  std::string error = ucx.listen(worker, endpoint, {[](ucp_conn_request_h, void*) {}, nullptr}, listener);
+  if (error.empty()) ucx.ucp_listener_destroy(listener);
+  return error;
 }
 
 // One context and one worker stand in for all slots', as each costs milliseconds of the launch.
@@ -88,11 +72,7 @@ void put_ucx_to_work(const Ucx& ucx, const CheckOrder& order, Announce announce,
     ucp_context_h context = ucx.make_context();
     seen.resources = ucx.resources_of(context);
     seen.started = true;
-    // The proof makes a worker on each rail anyway. One on all of them would lock as much memory again.
-    if (order.offer_proof && is_rdma(order.fabric)) {
-      ::setenv("UCX_TLS", "tcp,self", 1);
-      context = ucx.make_context();
-    }
+    if (order.offer_proof) return;
     ucp_worker_h worker = ucx.make_worker(context);
     announce("making UCX listeners");
     for (const ListenerOrder& listener : order.listeners) {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "common/model/rail_name.hpp"
+#include "common/system/counter_files.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
 #include "helperd/probe/library_output.hpp"
@@ -72,7 +73,7 @@ std::map<std::string, double> usual_rates() {
     for (const std::string& port : list_folder(RailName{device}.device_folder() + "/ports")) {
       const RailName rail = parse_rail_name(device + ':' + port);
       if (read_attribute(rail.port_folder() + "/state").ends_with("ACTIVE")) {
-        ++ports_at_rate[model_of(rail)][rate_of_rail(device + ':' + port)];
+        ++ports_at_rate[model_of(rail)][read_rail_rate(device + ':' + port)];
       }
     }
   }
@@ -94,7 +95,7 @@ VerbsPortSeen observe_in_kernel(const std::string& name) {
   if (seen.has_uverbs && !Descriptor(::open(("/dev/infiniband/" + uverbs).c_str(), O_RDWR | O_CLOEXEC))) {
     seen.node_errno = errno;
   }
-  seen.rate_gbps = rate_of_rail(name);
+  seen.rate_gbps = read_rail_rate(name);
   return seen;
 }
 
@@ -154,10 +155,6 @@ void observe_providers(VerbsSeen& seen) {
 }
 
 }  // namespace
-
-double rate_of_rail(const std::string& rail) {
-  return std::strtod(read_attribute(parse_rail_name(rail).port_folder() + "/rate").c_str(), nullptr);
-}
 
 VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce) {
   VerbsSeen seen;

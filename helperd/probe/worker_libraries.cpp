@@ -103,6 +103,11 @@ void WorkerLibraries::preload(const std::string& soname) const {
   }
 }
 
+std::string worker_program(const std::string& command) {
+  const char* wrapped = std::getenv("PRESTO_WORKER_PROGRAM");
+  return wrapped != nullptr && *wrapped != 0 ? wrapped : command;
+}
+
 std::vector<std::string> library_path_folders() {
   const char* value = std::getenv("LD_LIBRARY_PATH");
   return split(value != nullptr ? value : "", ':');

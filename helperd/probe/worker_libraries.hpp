@@ -36,6 +36,10 @@ void bind_symbol(void* library, const char* name, Function*& function) {
   if (function == nullptr) throw std::runtime_error(std::string("it lacks the function ") + name);
 }
 
+// The program whose libraries count. A shell or a profiler in front of the worker says nothing of them, so
+// PRESTO_WORKER_PROGRAM may name another than `command`.
+std::string worker_program(const std::string& command);
+
 std::string path_of_library(void* library);
 std::vector<std::string> loaded_libraries();
 

@@ -14,8 +14,11 @@ namespace presto {
 // In the init hook, after which Slurm takes every plugin's options out of the step's environment.
 void note_container_option(spank_t spank) noexcept;
 
-// Tells one root folder from another.
-using RootIdentity = std::pair<dev_t, ino_t>;
+struct RootIdentity {
+  std::pair<dev_t, ino_t> folder;  // tells one root folder from another
+  std::string mounts;              // as /proc/self/mountinfo lists them
+};
+
 RootIdentity identify_root();
 
 // In a task: warns of a container that is still to be entered, or that would swallow the run folder.

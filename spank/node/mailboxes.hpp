@@ -1,6 +1,8 @@
-// How the tasks of one node talk before they are workers: memory that slurmstepd maps and its forks share. It
-// needs no path or descriptor, so it works inside a container, and the exec takes it away.
+// How the tasks of one node and their leader talk: memory that slurmstepd maps and its forks share. It needs
+// no path or descriptor, so it works inside a container, and the exec takes it away.
 #pragma once
+
+#include <sys/types.h>
 
 #include <optional>
 #include <string>
@@ -10,16 +12,25 @@
 
 namespace presto {
 
-// A mailbox holds one message. The protocol of leader.cpp never posts to one that is still full.
 class Mailboxes {
  public:
-  enum class To { leader, follower };
+  enum class To { leader, task };
 
   explicit Mailboxes(int tasks);  // for the life of the process
 
-  // Between the leader, which is task 0, and `follower`.
-  void post(To direction, int follower, std::string_view message) const;
-  std::optional<std::string> await(To direction, int follower, const Deadline& deadline) const;
+  // A mailbox holds two messages, which is the most that common/launch ever leaves unread.
+  void post(To direction, int slot, std::string_view message) const;
+  std::optional<std::string> await(To direction, int slot, const Deadline& deadline) const;
+
+  // True for the first task that asks, which then starts the leader.
+  bool claim_leadership() const;
+
+  // The leader counts up while it waits for other nodes, and the tasks wait for as long as it does.
+  void show_leader_alive() const;
+  unsigned leader_signs_of_life() const;
+
+  void note_task_pid(int slot) const;  // the caller's
+  pid_t task_pid(int slot) const;      // 0 if the task has not come
 
   // For slurmstepd, whose hooks may each run in a fork of their own: how many tasks have ended with this one.
   int count_exit(bool failed) const;
@@ -28,7 +39,7 @@ class Mailboxes {
  private:
   struct Mailbox;
   struct Shared;
-  Mailbox& mailbox(To direction, int follower) const;
+  Mailbox& mailbox(To direction, int slot) const;
 
   Shared* shared_;
 };

@@ -2,14 +2,17 @@
 
 #include <unistd.h>
 
+#include "common/base/json.hpp"
+#include "common/base/strings.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/worker/worker_environment.hpp"
-#include "spank/node/crew.hpp"
-#include "spank/node/leader.hpp"
-#include "spank/node/mortal.hpp"
+#include "spank/node/after_run.hpp"
+#include "spank/node/default_signals.hpp"
+#include "spank/node/leader_process.hpp"
 #include "spank/node/spank_items.hpp"
+#include "spank/node/worker_pmi.hpp"
 
 namespace presto {
 namespace {
@@ -35,14 +38,74 @@ void settle_memlock(spank_t spank, const Environment& environment) {
   }
 }
 
-void hand_over(spank_t spank, Task& task) {
-  if (task.pmi.available()) {
-    for (const char* name : {"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID"}) spank_unsetenv(spank, name);
+// An image's variables beat the job's. For UCX's, what the user has exported is put back.
+Environment with_users_ucx_values(spank_t spank, const Step& step) {
+  for (const auto& [name, value] : step.submitted) {
+    if (name.starts_with("UCX_"))
+      expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);
   }
-  task.pmi.close();
-  for (const auto& [name, value] : task.setup.variables) {
+  return task_environment(spank);
+}
+
+// The worker keeps PMI2 if it would have had it without our options.
+void hand_over_pmi(spank_t spank, const Task& task, bool leader_used_it) {
+  constexpr const char* user_chose_pmi2 = "SLURM_PRESTO_USER_MPI";
+  spank_unsetenv(spank, user_chose_pmi2);
+  if (task.pmi_socket() < 0) return;
+  if (task.environment.contains(user_chose_pmi2)) {
+    drain_pmi_socket(task.pmi_socket());
+    if (leader_used_it) relay_pmi_socket(task.pmi_socket());
+    return;
+  }
+  ::close(task.pmi_socket());
+  for (const char* name : {"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID"}) spank_unsetenv(spank, name);
+}
+
+// The checks and the routes have changed the slot since the task was set up for it.
+void hand_over(spank_t spank, Task& task, const TaskOrder& start) {
+  const Step& step = task.step;
+  const Environment variables =
+      worker_environment(task.worker(start.fabric, start.slots.at(0)),
+                         value_of(task.setup.variables, "PRESTO_ETC_DIR"), step.helper.site, step.submitted);
+  for (const auto& [name, value] : variables) {
     expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);
   }
+  if (task.slot != 0) return;
+  NodeReport report{.fabric = start.fabric};
+  for (const Slot& slot : start.slots) report.workers.push_back(task.worker(start.fabric, slot));
+  leave_after_run_note(task, report);
+}
+
+Findings set_up(Task& task, const TaskOrder& order) {
+  const Step& step = task.step;
+  undo_setup(task.setup);
+  task.setup = set_up_worker(step.request, step.helper.site, task.worker(order.fabric, order.slots.at(0)),
+                             task.view.allowed_memory_nodes, step.submitted);
+  Findings findings = task.setup.findings;
+  return task.slot == 0 ? findings += check_container(step.host_root, step.request.run_folder) : findings;
+}
+
+// Gives the order to start or to withdraw, or nothing if the leader is lost. The first task starts the
+// leader. If it does not come, another does, only to say so.
+std::optional<TaskOrder> obey_leader(Task& task, std::optional<LeaderProcess>& leader) {
+  const Mailboxes& mail = task.step.mailboxes;
+  const Deadline tasks_arrive(std::chrono::milliseconds(task.step.request.timeout) / 2);
+  mail.note_task_pid(task.slot);
+  mail.post(Mailboxes::To::leader, task.slot, dump_json(task.view));
+  for (LeaderPatience patience(task.step); !patience.has_run_out();) {
+    if ((task.slot == 0 || tasks_arrive.passed()) && mail.claim_leadership())
+      leader.emplace(task, tasks_arrive);
+    const bool leader_has_ended = leader && leader->poll_outcome();
+    const std::optional<std::string> message = mail.await(
+        Mailboxes::To::task, task.slot, Deadline(std::chrono::milliseconds(leader_has_ended ? 0 : 250)));
+    if (!message && leader_has_ended) return std::nullopt;
+    if (!message) continue;
+    const TaskOrder order = decode_task_order(*message);
+    if (order.kind != TaskOrder::Kind::set_up) return order;
+    mail.post(Mailboxes::To::leader, task.slot, encode_findings(set_up(task, order)));
+  }
+  if (leader) tell_of_lost_leader(task, "hangs");
+  return std::nullopt;
 }
 
 }  // namespace
@@ -56,26 +119,31 @@ Worker Task::worker(Fabric fabric, const Slot& placed) const {
           .slot = placed};
 }
 
-void Task::set_up(Fabric fabric, const Slot& placed) {
-  setup = set_up_worker(step.request, step.helper.site, worker(fabric, placed), view.allowed_memory_nodes,
-                        step.submitted);
+int Task::pmi_socket() const {
+  return static_cast<int>(parse_integer(value_of(environment, "PMI_FD")).value_or(-1));
 }
 
 void start_worker(spank_t spank, const Step& step) {
-  const Mortal during_checks;
-  const Environment environment = task_environment(spank);
+  const DefaultSignals during_checks;
+  const Environment environment = with_users_ucx_values(spank, step);
   settle_memlock(spank, environment);
   Task task{.step = step,
             .slot = spank_item<int>(spank, S_TASK_ID),
             .node = value_of(environment, "SLURMD_NODENAME"),
             .command = worker_command(spank),
             .environment = environment,
-            .view = has_error(step.findings) ? TaskView{} : observe_task(step.helper.inventory, environment),
-            .pmi = PmiClient(environment, step.request.timeout)};
-  const Outcome outcome = task.slot == 0 ? lead_node(task) : follow_leader(task);
+            .view = has_error(step.findings) ? TaskView{} : observe_task(step.helper.inventory, environment)};
+  std::optional<LeaderProcess> leader;
+  const std::optional<TaskOrder> order = obey_leader(task, leader);
+  if (order && order->kind == TaskOrder::Kind::start &&
+      (!leader || leader->await_outcome() == Outcome::start)) {
+    hand_over(spank, task, *order);
+    return hand_over_pmi(spank, task, leader.has_value());
+  }
+  undo_setup(task.setup);
+  step.mailboxes.post(Mailboxes::To::leader, task.slot, "");
   // Not a failure of the hook, to which Slurm would add three lines for each task.
-  if (outcome != Outcome::start) ::_exit(outcome == Outcome::fail ? 1 : 0);
-  hand_over(spank, task);
+  ::_exit(!order || (leader && leader->await_outcome() != Outcome::withdraw) ? 1 : 0);
 }
 
 void refuse_task(spank_t spank, const Findings* why) {

@@ -1,8 +1,7 @@
-// A task between Slurm's fork and its exec, as the user. Task 0 of each node leads it; the others follow.
+// A task between Slurm's fork and its exec, as the user. It does as the node's leader says.
 #pragma once
 
 #include "common/setup/worker_setup.hpp"
-#include "spank/node/pmi_client.hpp"
 #include "spank/node/step.hpp"
 
 namespace presto {
@@ -14,11 +13,10 @@ struct Task {
   std::string command;      // the worker's argv[0]
   Environment environment;  // the user's, with Slurm's variables and an image's
   TaskView view;
-  PmiClient pmi;
   WorkerSetup setup;
 
   Worker worker(Fabric fabric, const Slot& placed) const;
-  void set_up(Fabric fabric, const Slot& placed);
+  int pmi_socket() const;  // -1 under another --mpi
 };
 
 // Returns only if the worker may start, bound and with its environment set. Otherwise it ends the process.

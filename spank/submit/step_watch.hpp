@@ -1,5 +1,5 @@
-// srun's own watch over a step, for the two faults that no node can mend: none of them loads the plugin, or
-// srun would wait for ever for one that hangs.
+// srun's own watch over a step, for what no node can see or mend: that Slurm has yet to start some nodes'
+// tasks, that none of them loads the plugin, or that srun would wait for ever for one that hangs.
 #pragma once
 
 #include <chrono>
@@ -9,7 +9,7 @@ namespace presto {
 
 // Call just before the launch. If no node has shown the plugin `patience` after the tasks were started, the
 // step is ended.
-void watch_step(std::optional<std::chrono::seconds> patience, std::chrono::seconds longest_exchange);
+void watch_step(std::optional<std::chrono::seconds> patience);
 
 // Prints the start of the message with which the nodes refused the step, if they did.
 void repeat_refusal();

@@ -19,7 +19,6 @@ namespace {
 
 // The nodes name a silent one within the timeout and their roll call; srun speaks only after that.
 constexpr std::chrono::seconds roll_call_allowance{10};
-constexpr int most_exchange_rounds = 6;
 
 // What the second srun knows of its step.
 struct Launch {
@@ -147,7 +146,7 @@ void note_step_granted() {
   launch->granted = true;
   if (!launch->has_exchange) return;
   const std::chrono::seconds round = launch->timeout + roll_call_allowance;
-  watch_step(launch->has_container ? std::nullopt : std::optional(round), most_exchange_rounds * round);
+  watch_step(launch->has_container ? std::nullopt : std::optional(round));
 }
 
 }  // namespace presto

@@ -16,7 +16,7 @@ auto decoded(std::string_view record, Decode decode) -> std::optional<decltype(d
 }
 
 void check_fit_for_pmi(const std::string& record) {
-  INVARIANT(record.find_first_of(std::string_view(";\n\0", 3)) == std::string::npos);
+  INVARIANT(record.find_first_of(std::string_view("\x1f\n\0", 3)) == std::string::npos);
 }
 
 // Encoding merges and cuts findings, but never loses the fact that the step must not start.

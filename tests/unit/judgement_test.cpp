@@ -4,6 +4,7 @@
 
 #include "common/probing/probe_messages.hpp"
 #include "tests/unit/catch.hpp"
+#include "common/probing/slot_probe_messages.hpp"
 
 namespace presto::test {
 namespace {
@@ -25,30 +26,19 @@ struct JudgedNode {
                        .parts = {"/opt/ucx/lib/libucs.so.0.0.0", "/opt/ucx/lib/ucx/libuct_ib.so.0.0.0"},
                        .modules = {{"ib_efa", "/opt/ucx/lib/ucx/libuct_ib_efa.so.0.0.0"}},
                        .started = true};
-    const RailEnd sound{.arrived = true, .counted = {1050000, 1050000, 130, 130}, .rate_gbps = 400};
     for (const char* rail : {"a:1", "b:1"}) {
       seen.verbs->ports.push_back(
           {.rail = rail, .provider = "efa", .rate_gbps = 400, .usual_rate_gbps = 400});
       ucx().resources.push_back({fabric == Fabric::efa ? "srd" : "rc_verbs", rail});
-      proofs.push_back({.rail = rail, .here = sound, .neighbours = {sound, sound}});
     }
   }
 
   VerbsPortSeen& port() { return seen.verbs->ports[1]; }
   UcxSeen& ucx() { return *seen.ucx; }
-  RailProof& proof() { return proofs[1]; }
   Findings checks() const { return judge_node(request, seen); }
-  Findings wire() const { return judge_proof(request, proofs); }
-
-  void receive_nothing() {
-    proof().here.arrived = false;
-    proof().here.counted = {
-        .received_bytes = 0, .sent_bytes = 9000, .received_packets = 0, .sent_packets = 9};
-  }
 
   CheckRequest request;
   NodeSeen seen;
-  std::vector<RailProof> proofs;
 };
 
 // There is one finding, with this code, a fix, and `words` in its message or fix.
@@ -72,10 +62,9 @@ void expect_second_rail(const Findings& findings, const std::string& code, const
 
 }  // namespace
 
-TEST_CASE("a sound node and a sound fabric draw no finding") {
+TEST_CASE("a sound node draws no finding") {
   const JudgedNode node(GENERATE(Fabric::efa, Fabric::ib, Fabric::roce));
   CHECK(codes(node.checks()).empty());
-  CHECK(codes(node.wire()).empty());
 }
 
 TEST_CASE("a verbs fault is told by its cause, with its rail and slots") {
@@ -128,8 +117,6 @@ TEST_CASE("a port that is slower than its peers warns") {
   JudgedNode node;
   node.port().rate_gbps = 100;
   expect_second_rail(node.checks(), "rail-slow", "100 Gb/s", Severity::warning);
-  node.proof().here.rate_gbps = 200;
-  expect_second_rail(node.wire(), "rail-slow", "a neighbouring node's runs at 400", Severity::warning);
 }
 
 TEST_CASE("a low memlock limit is named with where to raise it") {
@@ -214,8 +201,6 @@ TEST_CASE("GPU workers need UCX's CUDA support, and an image no driver") {
 
 TEST_CASE("a UCX that does not start or listen is named") {
   JudgedNode node;
-  node.seen.contact_error = "Cannot assign requested address";
-  sole_judgement(node.checks(), "fabric-control-failed", "cannot listen");
   node.ucx().listeners = {{0, ""}, {1, "Address already in use"}, {3, "Address already in use"}};
   CHECK(sole_judgement(node.checks(), "ucx-listener-failed", "already in use").slots.str() == "1,3");
   node.ucx().start_error = "Invalid parameter";
@@ -243,85 +228,6 @@ TEST_CASE("an image needs a provider for its fabric") {
                  Severity::warning);
 }
 
-TEST_CASE("TCP fine, sends rising and nothing received on EFA names the security group") {
-  JudgedNode node;
-  node.receive_nothing();
-  expect_second_rail(node.wire(), "efa-security-group", "outbound rule to itself");
-  node.proof().here.counted.sent_bytes = node.proof().here.counted.sent_packets = 0;
-  expect_second_rail(node.wire(), "rail-silent", "stay at zero");
-  node.proof().control_error = "the connection timed out";
-  expect_second_rail(node.wire(), "fabric-control-failed", "timed out");
-}
-
-TEST_CASE("a silent rail gets the remedy of its fabric") {
-  const bool roce = GENERATE(true, false);
-  JudgedNode node(roce ? Fabric::roce : Fabric::ib);
-  node.receive_nothing();
-  expect_second_rail(node.wire(), "rail-silent", roce ? "UDP port 4791" : "partition");
-}
-
-TEST_CASE("each way in which the proof cannot begin has its own finding") {
-  JudgedNode node;
-  const auto expect = [&](const char* code, const char* words) {
-    expect_second_rail(node.wire(), code, words);
-  };
-  node.proof().neighbours[0].reset();
-  expect("fabric-peer-failed", "neighbouring node");
-  node.proof().called = false;
-  expect("fabric-control-absent", "never arrived");
-  node.proof().control_error = "Connection refused";
-  expect("fabric-control-failed", "Connection refused");
-  node.proof().here.setup_error = "No such device";
-  expect("fabric-setup-failed", "No such device");
-  node.proof().crash = "was killed by signal 11";
-  expect("probe-crashed", "signal 11");
-  node.proof().hung = true;
-  expect("probe-hung", "--presto-timeout");
-}
-
-TEST_CASE("counters without the payload prove nothing") {
-  JudgedNode node(Fabric::roce);
-  RailEnd& here = node.proof().here;
-  here.arrived = false;
-  SECTION("a handshake that hangs") {
-    expect_second_rail(node.wire(), "fabric-transfer-stalled", "did not arrive in time");
-  }
-  SECTION("no route") {
-    here.transfer_error = "Destination is unreachable";
-    here.counted = {0, 0, 0, 0};
-    expect_second_rail(node.wire(), "fabric-unreachable", "Destination is unreachable");
-  }
-  SECTION("a neighbour that is deaf") {
-    node.proof().neighbours[1] = RailEnd{.counted = {.received_packets = 0}};
-    expect_second_rail(node.wire(), "fabric-peer-failed", "neighbouring node");
-  }
-}
-
-TEST_CASE("the payload without counters proves nothing") {
-  JudgedNode node;
-  RailEnd& here = node.proof().here;
-  here.counted = {.received_packets = 1030};
-  CHECK(codes(node.wire()).empty());
-  here.counted = GENERATE(RailCounters{.received_packets = 12}, RailCounters{4000, 4000, 1030, 1030});
-  expect_second_rail(node.wire(), "rail-counters-flat", "took another way");
-  here.counted = {};
-  expect_second_rail(node.wire(), "rail-counters-absent", "no receive counters", Severity::warning);
-  node.request.fabric = Fabric::tcp;
-  CHECK(codes(node.wire()).empty());
-  here.intact = false;
-  expect_second_rail(node.wire(), "fabric-payload-corrupt", "other bytes");
-}
-
-TEST_CASE("a ring tells the cause and not its neighbours' complaints, unless those are all it has") {
-  JudgedNode deaf(Fabric::roce);
-  deaf.receive_nothing();
-  JudgedNode sender(Fabric::roce);
-  sender.proof().neighbours[1] = deaf.proof().here;
-  Findings ring = sender.wire();
-  CHECK(codes(without_echoes(ring)) == Strings{"fabric-peer-failed"});
-  CHECK(codes(without_echoes(ring += deaf.wire())) == Strings{"rail-silent"});
-}
-
 TEST_CASE("a counter that was reset in between has no difference") {
   const RailCounters moved = RailCounters{500, 10, 7} - RailCounters{200, 900, {}, 3};
   CHECK(moved.received_bytes == 300U);
@@ -331,8 +237,8 @@ TEST_CASE("a counter that was reset in between has no difference") {
 }
 
 TEST_CASE("a probe's line of another version or shape is not read") {
-  CHECK(decode_line<Greeting>(encode_line(Greeting{"token", 3}))->megabytes == 3);
-  CHECK(!decode_line<Greeting>(GENERATE("", "[]", "{}", R"({"version":2})", R"({"version":1,"token":5})")));
+  CHECK(decode_line<DialOrder>(encode_line(DialOrder{.callers = 3}))->callers == 3);
+  CHECK(!decode_line<DialOrder>(GENERATE("", "[]", "{}", R"({"version":2})", R"({"version":1,"token":"5"})")));
 }
 
 }  // namespace presto::test

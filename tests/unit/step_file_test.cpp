@@ -23,7 +23,7 @@ TEST_CASE("a step.json of version 1 opens whole") {
 TEST_CASE("workers are recorded in the order of their ids") {
   std::vector<NodeReport> reports = made_up_reports(2);
   std::swap(reports[0], reports[1]);
-  const StepRecord record = record_step({}, reports);
+  const StepRecord record = record_step({}, {}, reports);
   CHECK(record.fabric == Fabric::efa);
   CHECK(record.workers.at(0).node == "gpu1");
   CHECK(record.workers.at(15).id == 15);

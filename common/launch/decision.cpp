@@ -1,0 +1,121 @@
+#include "common/launch/decision.hpp"
+
+#include "common/base/format.hpp"
+#include "common/base/host_range.hpp"
+#include "common/base/json.hpp"
+#include "common/launch/local_tasks.hpp"
+#include "common/placement/peer_routes.hpp"
+#include "common/placement/plan_table.hpp"
+#include "common/proof/judge.hpp"
+#include "common/proof/schedule.hpp"
+#include "common/step/verdict.hpp"
+
+namespace presto {
+namespace {
+
+NodeReport report_of(const std::optional<std::string>& record) {
+  if (record) return decode_report(*record);
+  throw Refusal(
+      make_finding(Code::plugin_versions_differ,
+                   "the plugin here is of another release than the first node's, or has other defaults",
+                   "Ask the admin to give all nodes one release of spank-presto and one plugstack.conf."));
+}
+
+}  // namespace
+
+PRESTO_JSON_ROW(StepOrder, kind, round)
+
+std::string encode_step_order(const StepOrder& order) {
+  return dump_json(order);
+}
+
+StepOrder decode_step_order(const std::string& order) {
+  return parse_json(order).get<StepOrder>();
+}
+
+void Decision::take_reports(const Records& records, bool is_proven, bool could_take_node_addresses) {
+  reports_.clear();
+  std::vector<std::string> names;
+  for (const std::optional<std::string>& record : records) {
+    try {
+      reports_.push_back(report_of(record));
+    } catch (...) {
+      if (names.empty()) names = services_.node_names();
+      reports_.push_back(
+          {.node = {.name = names.at(reports_.size())}, .findings = {finding_of_current_exception()}});
+    }
+  }
+  findings_ = judge_step(request_, reports_, is_proven);
+  could_take_node_addresses_ = could_take_node_addresses;
+  proof_ = {.is_mesh = request_.verify == Verify::mesh};
+  schedule_ = is_proven ? schedule(static_cast<int>(records.size()), proof_.is_mesh) : std::vector<Round>{};
+  if (is_proven && proof_.is_mesh && !has_error(findings_))
+    services_.tell_user(render_findings({announce_mesh(static_cast<int>(records.size()))}));
+}
+
+void Decision::take_contacts(const Records& records) {
+  if (has_error(findings_)) return;
+  for (const std::optional<std::string>& record : records)
+    proof_.nodes.push_back(parse_json(record.value()).get<ProofNode>());
+}
+
+void Decision::take_results(const Round& round, const Records& records) {
+  if (has_error(findings_)) return;
+  RoundResult& results = proof_.rounds.emplace_back(RoundResult{round});
+  for (const std::optional<std::string>& record : records)
+    results.nodes.push_back(parse_json(record.value()).get<NodeResult>());
+}
+
+std::optional<StepOrder> Decision::order_node_addresses(const Findings& causes) {
+  if (!could_take_node_addresses_) return std::nullopt;
+  const Finding& cause = *std::ranges::find(causes, Severity::error, &Finding::severity);
+  from_first_attempt_ = {node_address_taken(
+      cause.nodes.empty() ? cause.message : host_range(cause.nodes) + ": " + cause.message)};
+  return StepOrder{StepOrder::Kind::take_node_addresses};
+}
+
+StepOrder Decision::decide() {
+  const auto has_other_cause = [](const Finding& finding) {
+    return finding.severity == Severity::error && finding.code != Code::address_unreachable;
+  };
+  if (has_error(findings_)) {
+    const auto again =
+        std::ranges::any_of(findings_, has_other_cause) ? std::nullopt : order_node_addresses(findings_);
+    return again ? *again : conclude();
+  }
+  if (proof_.rounds.empty()) return conclude();
+  ProofJudgement judgement = judge(proof_, schedule_);
+  if (const auto again = judgement.blames_addresses ? order_node_addresses(judgement.findings) : std::nullopt)
+    return *again;
+  if (judgement.next) return {StepOrder::Kind::prove, *judgement.next};
+  findings_ += std::move(judgement.findings);
+  return conclude();
+}
+
+StepOrder Decision::conclude() {
+  // Where the node's own address fails too, the rails' addresses were not the cause.
+  if (!has_error(findings_)) findings_ += from_first_attempt_;
+  findings_ = merge_findings(std::move(findings_));
+  if (!request_.run_folder.empty() || request_.verbose)
+    record_ = record_step(std::move(record_), request_, reports_);
+  const bool is_hung = std::ranges::count(findings_, Code::file_system_hung, &Finding::code) > 0;
+  if (!request_.run_folder.empty() && !is_hung) {
+    record_.findings = findings_;
+    const Deadline deadline(std::chrono::milliseconds(request_.timeout) / 2);
+    const Findings faults = services_.write_run_folder(record_, proof_, deadline)
+                                .value_or(Findings{hung_file_system(request_, deadline.allowed_seconds())});
+    if (!has_error(findings_)) findings_ = merge_findings(findings_ += faults);
+  }
+  const bool shows_placement = request_.verbose && !record_.workers.empty();
+  services_.tell_user((shows_placement ? render_placement(record_.workers) : "") +
+                      render_findings(abridge_findings(findings_)));
+  has_spoken_ = true;
+  return {has_error(findings_) ? StepOrder::Kind::refuse : StepOrder::Kind::start};
+}
+
+double Decision::share_of_mesh_done() const {
+  if (!proof_.is_mesh || schedule_.empty()) return 0;
+  return std::min(1.0, static_cast<double>(proof_.rounds.size()) / static_cast<double>(schedule_.size()));
+}
+
+}  // namespace presto

@@ -1,0 +1,58 @@
+// The first node's view of the step: what the nodes reported, what they are to do next, and what the user is
+// told.
+#pragma once
+
+#include "common/launch/node_services.hpp"
+#include "common/model/request.hpp"
+
+namespace presto {
+
+// The first node's word to all, at the end of a round.
+struct StepOrder {
+  enum class Kind { start, refuse, prove, take_node_addresses };
+
+  Kind kind = Kind::refuse;
+  Round round;  // to prove
+};
+
+std::string encode_step_order(const StepOrder& order);
+StepOrder decode_step_order(const std::string& order);
+
+class Decision {
+ public:
+  // `header` has the step's ids and Slurm's version.
+  Decision(const Request& request, StepRecord header, NodeServices& services)
+      : request_(request), record_(std::move(header)), services_(services) {}
+
+  // Begins an attempt. These three take a record of each node, in the step's order, which may be missing.
+  using Records = std::vector<std::optional<std::string>>;
+  void take_reports(const Records& records, bool is_proven, bool could_take_node_addresses);
+  void take_contacts(const Records& records);
+  void take_results(const Round& round, const Records& records);
+
+  void add(Finding finding) { findings_ += std::move(finding); }
+
+  // Before it says `start` or `refuse`, it writes the run folder and tells the user.
+  StepOrder decide();
+
+  const Findings& findings() const { return findings_; }
+  bool has_spoken() const { return has_spoken_; }
+  double share_of_mesh_done() const;  // 0 without a mesh
+
+ private:
+  std::optional<StepOrder> order_node_addresses(const Findings& causes);
+  StepOrder conclude();
+
+  const Request& request_;
+  StepRecord record_;
+  NodeServices& services_;
+  std::vector<NodeReport> reports_;
+  Findings findings_;
+  Findings from_first_attempt_;
+  bool could_take_node_addresses_ = false;
+  bool has_spoken_ = false;
+  Proof proof_;
+  std::vector<Round> schedule_;
+};
+
+}  // namespace presto

@@ -1,0 +1,68 @@
+// The tasks of one node, as its leader sees them. The leader is a process of its own, so that it can still
+// speak when a task hangs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/deadline.hpp"
+#include "common/model/request.hpp"
+#include "common/step/node_report.hpp"
+
+namespace presto {
+
+// A task first sends its view of its own limits. It answers `set_up` with findings, and `withdraw` when it
+// has taken its folder away.
+struct TaskOrder {
+  enum class Kind { set_up, start, withdraw };
+
+  Kind kind = Kind::withdraw;
+  Fabric fabric = Fabric::off;
+  std::vector<Slot> slots;  // its own; with `start`, the first task gets the whole node's
+};
+
+std::string encode_task_order(const TaskOrder& order);
+TaskOrder decode_task_order(const std::string& order);
+
+class TaskMail {
+ public:
+  TaskMail() = default;
+  TaskMail(const TaskMail&) = delete;
+  TaskMail& operator=(const TaskMail&) = delete;
+  virtual ~TaskMail() = default;
+
+  virtual void post(int slot, const TaskOrder& order) = 0;
+  virtual std::optional<std::string> await(int slot, const Deadline& deadline) = 0;
+  virtual void show_alive() = 0;  // keeps the tasks from giving up on the leader
+  virtual void kill(int slot) = 0;
+};
+
+class LocalTasks {
+ public:
+  LocalTasks(TaskMail& mail, int count) : mail_(mail), count_(count) {}
+
+  // In slot order. Throws Refusal if a task does not come.
+  std::vector<std::string> await_views(const Deadline& deadline);
+
+  void order_set_up(const Plan& plan);
+  Findings await_set_up(const Request& request, const Deadline& deadline);
+
+  void start(const Plan& plan);
+  void withdraw(const Deadline& deadline);
+
+  // Those that did not answer in time, and so would not end by themselves.
+  void kill_stuck_tasks();
+
+ private:
+  std::vector<std::string> await_answers(const Deadline& deadline);
+
+  TaskMail& mail_;
+  int count_;
+  IdSet stuck_;
+  bool withdrawn_ = false;
+};
+
+Finding hung_file_system(const Request& request, double seconds);
+
+}  // namespace presto

@@ -1,0 +1,30 @@
+// Names that srun keeps for a step. Its watch and the nodes look for them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace presto {
+
+// From the nodes.
+inline constexpr const char* sign_plugin_acts = "presto-acts";  // some node has the plugin
+inline constexpr const char* sign_step_abandoned =
+    "presto-abandon";                                          // a task will not end: do not wait for it
+inline constexpr const char* sign_refusal = "presto-refusal";  // its value is the start of the message
+
+// A mesh has come this many twentieths of its way.
+inline constexpr int progress_steps = 20;
+inline std::string sign_of_progress(int step) {
+  return "presto-progress" + std::to_string(step);
+}
+
+// From srun: Slurm has yet to start the tasks of some nodes; and then that it has.
+inline constexpr const char* sign_nodes_awaited = "presto-awaited";
+inline constexpr const char* sign_all_begun = "presto-begun";
+
+inline constexpr std::size_t max_sign_bytes = 1000;
+
+// PMI2 ends a value at a semicolon, so this stands in its place. No record or message has it.
+inline constexpr char semicolon_in_pmi = '\x1f';
+
+}  // namespace presto

@@ -1,0 +1,24 @@
+// UCX sets up a connection by the kernel's route to the peer's address, whatever the caller's own address is.
+#pragma once
+
+#include "common/model/inventory.hpp"
+#include "common/model/plan.hpp"
+#include "common/model/request.hpp"
+#include "common/model/route.hpp"
+
+namespace presto {
+
+// Gives every slot the interfaces that `routes` take, and adds to the plan's findings what cannot work.
+// `routes` are those to all workers' addresses, this node's too.
+void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& inventory);
+
+// Where the peers are not known: an address beside each of the slots', as the other nodes' are likely to be.
+std::vector<std::string> likely_peer_addresses(const Plan& plan);
+
+// Whether the slots' addresses are defaults, which may give way to the node's own.
+bool addresses_are_defaults(const Request& request, Fabric fabric);
+
+// Says that they have, because of `reason`.
+Finding node_address_taken(const std::string& reason);
+
+}  // namespace presto

@@ -1,0 +1,59 @@
+#include "common/probing/probe_environment.hpp"
+
+#include "common/base/strings.hpp"
+#include "common/probing/slot_probe_messages.hpp"
+
+namespace presto {
+namespace {
+
+// The user's wishes for UCX's log and crash handling are meant for the workers.
+Environment quietened(Environment environment) {
+  for (const char* name :
+       {"UCX_LOG_FILE", "UCX_STATS_DEST", "UCX_MEMTRACK_DEST", "UCX_PROFILE_MODE", "UCX_PROTO_INFO"}) {
+    environment.erase(name);
+  }
+  environment["UCX_LOG_LEVEL"] = "warn";
+  environment["UCX_HANDLE_ERRORS"] = "none";
+  environment["UCX_ERROR_SIGNALS"] = "";
+  environment["UCX_WARN_UNUSED_ENV_VARS"] = "n";
+  // Else its segments stay in /dev/shm until a worker is destroyed, which the probe's never is.
+  environment["UCX_POSIX_USE_PROC_LINK"] = "y";
+  return environment;
+}
+
+// Spares a TCP launch the parts of UCX that its workers' traffic never touches. With RDMA, all of them count.
+Environment lightened(const CheckRequest& request, Environment environment) {
+  if (request.fabric != Fabric::tcp) return environment;
+  // Hooking mmap and its kin takes UCX 1.22 0.4 s. Only a registration cache needs that.
+  if (!environment.contains("UCX_RCACHE_ENABLE")) environment.try_emplace("UCX_MEM_EVENTS", "n");
+  // These modules would open every verbs device, and start CUDA.
+  if (value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY") == "tcp") {
+    environment.try_emplace("UCX_MODULES", has_gpu_workers(request) ? "^ib,rdmacm" : "^ib,rdmacm,cuda");
+  }
+  return environment;
+}
+
+std::string modules_without_cuda(const std::string& modules) {
+  if (modules.starts_with('^')) return modules + ",cuda,gda";
+  std::vector<std::string> names = split(modules, ',');
+  std::erase_if(names, [](const std::string& name) { return name == "cuda" || name == "gda"; });
+  return names.empty() || modules == "all" || modules == "*" ? "^cuda,gda" : join(names, ",");
+}
+
+}  // namespace
+
+Environment check_environment(const CheckRequest& request, Environment workers) {
+  return lightened(request, quietened(std::move(workers)));
+}
+
+Environment slot_probe_environment(Fabric fabric, Environment workers) {
+  Environment environment = check_environment({.fabric = fabric}, std::move(workers));
+  // The payload is in host memory, and starting CUDA for each slot would cost the launch seconds.
+  environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
+  // UCX's usual hooks patch libc with a pause for each function. These serve the registration cache as well.
+  environment.try_emplace("UCX_MEM_MMAP_HOOK_MODE", "reloc");
+  environment[slot_probe_variable] = "1";
+  return environment;
+}
+
+}  // namespace presto

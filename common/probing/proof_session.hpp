@@ -1,0 +1,67 @@
+// One node's part of the fabric proof. It listens on the slots' ports as the workers will, and tries the legs
+// of each round. A probe that cannot start, crashes or hangs comes back as a finding.
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <map>
+
+#include "common/probing/probe_process.hpp"
+#include "common/probing/slot_probe_messages.hpp"
+
+namespace presto {
+
+struct ProofRequest {
+  std::string node;
+  Fabric fabric = Fabric::off;  // with `off`, only the HTTP ports are tried
+  std::vector<Slot> slots;
+  Site site;
+  Environment inherited;  // what a worker has before the slot's variables are set
+  Environment users;      // whose UCX values beat the profile's
+  std::string worker_command;
+  bool bind = false;  // each probe to the CPUs of its slots, for measuring
+};
+
+class ProofSession {
+ public:
+  // Returns at once; the probes start meanwhile. `round` tells which of its rails each slot uses.
+  ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round);
+  ProofSession(const ProofSession&) = delete;
+  ProofSession& operator=(const ProofSession&) = delete;
+  ~ProofSession();  // afterwards the ports are free
+
+  // Waits until every slot listens. If a fault is added to `faults`, the node has no slots.
+  ProofNode await_listening(const Deadline& deadline, Findings& faults);
+
+  // Sends to `target` and serves `source`, either of which may have no slots. It takes up to two thirds of
+  // `timeout`.
+  NodeResult try_legs(const Round& round, const ProofNode& target, const ProofNode& source,
+                      std::chrono::milliseconds timeout);
+
+  // Lets the probes exit while the caller does other work.
+  void dismiss();
+
+ private:
+  struct GroupProbe {
+    int group = 0;
+    IdSet slots;
+    std::optional<ProbeProcess> process;
+  };
+
+  void start_probe(const ProbeProgram& program, GroupProbe& probe, const Round& round);
+  template <typename Answer>
+  std::optional<Answer> await_answer(GroupProbe& probe, const char* doing, const Deadline& deadline,
+                                     Findings& faults);
+  std::vector<RailReading> read_rails(const Round& round, const std::vector<Leg>& incoming,
+                                      const Deadline& lag);
+
+  ProofRequest request_;
+  ProofNode node_;
+  Findings start_faults_;
+  std::vector<Descriptor> plain_listeners_;
+  std::list<GroupProbe> probes_;
+  std::vector<RailReading> baseline_;  // counters as the round began
+  bool listens_on_tcp_ = true;         // and not through rdmacm, which no TCP connection finds
+};
+
+}  // namespace presto

@@ -1,0 +1,215 @@
+#include "helperd/probe/leg_ends.hpp"
+
+#include "common/base/strings.hpp"
+#include "common/worker/ucx_profile.hpp"
+#include "helperd/probe/library_output.hpp"
+
+namespace presto {
+namespace {
+
+// A message's tag is the leg's ticket plus one of these.
+enum TagOffset : std::uint64_t { header_tag, payload_tag, receipt_tag, chunk_tag, count_tag };
+
+constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+constexpr std::size_t most_chunks_under_way = 8;
+constexpr std::size_t most_payload_bytes = std::size_t{64} << 20U;
+
+std::size_t chunk_bytes_for(std::size_t payload_bytes) {
+  return std::max(payload_bytes, std::size_t{1} << 20U);
+}
+
+// No two words are equal, so bytes that are shifted, repeated or stale show.
+std::uint64_t next_payload_word(std::uint64_t word) {
+  return word + 0x9e3779b97f4a7c15;
+}
+
+std::vector<std::uint64_t> payload_for(std::uint64_t ticket, std::size_t bytes) {
+  std::vector<std::uint64_t> words(bytes / word_bytes);
+  for (std::uint64_t& word : words) word = ticket = next_payload_word(ticket);
+  return words;
+}
+
+bool is_payload_for(std::uint64_t ticket, const std::vector<std::uint64_t>& words) {
+  return std::ranges::all_of(
+      words, [&](std::uint64_t word) { return word == (ticket = next_payload_word(ticket)); });
+}
+
+const ucp_request_param_t plain_transfer{};
+
+}  // namespace
+
+ucp_tag_t greeting_tag(std::uint64_t token, int port) {
+  return token + static_cast<ucp_tag_t>(port);
+}
+
+// With peer error handling EFA loses RDMA read, so its workers do without. The handler still keeps UCX from
+// aborting when a packet is lost for good.
+LegConnection::LegConnection(const Ucx& ucx, ucp_worker_h worker, Fabric fabric, ucp_ep_params_t parameters)
+    : ucx_(ucx), worker_(worker) {
+  parameters.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+  parameters.err_mode = fabric == Fabric::efa ? UCP_ERR_HANDLING_MODE_NONE : UCP_ERR_HANDLING_MODE_PEER;
+  parameters.err_handler = {
+      [](void* kept, ucp_ep_h, ucs_status_t why) { *static_cast<ucs_status_t*>(kept) = why; }, &status_};
+  if (const ucs_status_t made = ucx.ucp_ep_create(worker, &parameters, &endpoint_); made != UCS_OK)
+    status_ = made;
+}
+
+ucs_status_ptr_t LegConnection::send(ucp_tag_t tag, const void* bytes, std::size_t size) const {
+  return failed() ? nullptr : ucx_.ucp_tag_send_nbx(endpoint_, bytes, size, tag, &plain_transfer);
+}
+
+ucs_status_ptr_t LegConnection::send_and_confirm(ucp_tag_t tag, const void* bytes, std::size_t size) const {
+  return failed() ? nullptr : ucx_.ucp_tag_send_sync_nbx(endpoint_, bytes, size, tag, &plain_transfer);
+}
+
+ucs_status_ptr_t LegConnection::receive(ucp_tag_t tag, void* bytes, std::size_t size) const {
+  return ucx_.ucp_tag_recv_nbx(worker_, bytes, size, tag, ~ucp_tag_t{0}, &plain_transfer);
+}
+
+// In place of a request, UCX gives null for a transfer that is done at once, or the error.
+bool LegConnection::is_done(ucs_status_ptr_t& transfer) {
+  if (failed()) return false;
+  const bool is_request = UCS_PTR_IS_PTR(transfer);
+  const ucs_status_t status =
+      is_request ? ucx_.ucp_request_check_status(transfer) : UCS_PTR_RAW_STATUS(transfer);
+  if (status == UCS_INPROGRESS) return false;
+  if (is_request) ucx_.ucp_request_free(transfer);
+  transfer = nullptr;
+  status_ = status;
+  return !failed();
+}
+
+Caller::Caller(const Ucx& ucx, ucp_worker_h worker, Fabric fabric, const Dial& dial, std::uint64_t token)
+    : ucx_(ucx),
+      fabric_(fabric),
+      dial_(dial),
+      address_(socket_address_of({dial.address, dial.port}).value()),
+      connection_(ucx, worker, fabric,
+                  {.field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
+                   .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
+                   .sockaddr = {address_.get(), address_.size}}),
+      header_{dial.payload_bytes, dial.timed_bytes > 0 ? 1U : 0U} {
+  awaited_ = connection_.receive(greeting_tag(token, dial.port), &ticket_, sizeof ticket_);
+}
+
+bool Caller::advance(std::optional<std::chrono::milliseconds> timed_for) {
+  if (is_finished() || (stage_ == Stage::proven && !timed_for)) return false;
+  if (stage_ == Stage::chunks) return send_chunks();
+  if (!connection_.is_done(awaited_)) return false;
+  switch (stage_) {
+    case Stage::greeting:
+      awaited_ = connection_.send_and_confirm(ticket_ + header_tag, &header_, sizeof header_);
+      stage_ = Stage::header;
+      break;
+    case Stage::header:
+      payload_ = payload_for(ticket_, dial_.payload_bytes);
+      connection_.send(ticket_ + payload_tag, payload_.data(), dial_.payload_bytes);
+      awaited_ = connection_.receive(ticket_ + receipt_tag, &intact_, sizeof intact_);
+      stage_ = Stage::payload;
+      break;
+    case Stage::payload:
+      transports_ = connection_.data_transports();
+      stage_ = dial_.timed_bytes > 0 ? Stage::proven : Stage::finished;
+      break;
+    case Stage::proven:
+      chunk_.resize(chunk_bytes_for(dial_.payload_bytes) / word_bytes);
+      timing_ends_.emplace(*timed_for);
+      timing_began_ = RunningClock::now();
+      stage_ = Stage::chunks;
+      break;
+    default:
+      gbps_ = 8.0 * static_cast<double>(chunks_sent_ * chunk_.size() * word_bytes) /
+              std::chrono::duration<double, std::nano>(RunningClock::now() - timing_began_).count();
+      stage_ = Stage::finished;
+  }
+  return true;
+}
+
+// More go at once as they arrive, so that a slow link is not left with a long queue when the time is up.
+bool Caller::send_chunks() {
+  const std::size_t bytes = chunk_.size() * word_bytes;
+  const bool one_arrived = !chunks_under_way_.empty() && connection_.is_done(chunks_under_way_.front());
+  if (one_arrived) chunks_under_way_.pop_front();
+  const auto wants_more = [&] {
+    return chunks_sent_ == 0 || (chunks_sent_ * bytes < dial_.timed_bytes && !timing_ends_->passed());
+  };
+  const std::size_t window =
+      std::min<std::size_t>(1 + chunks_sent_ - chunks_under_way_.size(), most_chunks_under_way);
+  for (; chunks_under_way_.size() < window && wants_more(); ++chunks_sent_)
+    chunks_under_way_.push_back(connection_.send_and_confirm(ticket_ + chunk_tag, chunk_.data(), bytes));
+  if (!chunks_under_way_.empty() || wants_more()) return one_arrived;
+  connection_.send(ticket_ + count_tag, &chunks_sent_, sizeof chunks_sent_);
+  awaited_ = connection_.receive(ticket_ + receipt_tag, &intact_, sizeof intact_);
+  stage_ = Stage::last_receipt;
+  return true;
+}
+
+LegResult Caller::result() const {
+  LegResult result{dial_.from_slot, dial_.to_slot, LegOutcome::passed, gbps_, join(transports_, ",")};
+  const auto is_fabrics = [&](const std::string& transport) { return transports_admit(transport, fabric_); };
+  if (stage_ == Stage::finished) {
+    if (is_rdma(fabric_) && !std::ranges::all_of(transports_, is_fabrics))
+      result.outcome = LegOutcome::wrong_transport;
+    if (intact_ == 0) result.outcome = LegOutcome::corrupt;
+    return result;
+  }
+  const ucs_status_t status = connection_.status();
+  if (connection_.failed()) result.error = ucx_.ucs_status_string(status);
+  const bool was_refused =
+      status == UCS_ERR_UNREACHABLE || status == UCS_ERR_REJECTED || status == UCS_ERR_NOT_CONNECTED;
+  result.outcome = stage_ >= Stage::payload ? LegOutcome::stalled
+                                            : (was_refused ? LegOutcome::setup_failed : LegOutcome::silent);
+  if (fabric_ == Fabric::efa &&
+      first_printed_line(STDOUT_FILENO, "ibv_create_ah(").ends_with("Invalid argument")) {
+    result.outcome = LegOutcome::other_zone;
+    result.error = "ibv_create_ah: Invalid argument";
+  }
+  return result;
+}
+
+Callee::Callee(const Ucx& ucx, ucp_worker_h worker, Fabric fabric, ucp_conn_request_h request,
+               ucp_tag_t greeting, std::uint64_t ticket)
+    : connection_(ucx, worker, fabric,
+                  {.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST, .conn_request = request}),
+      ticket_(ticket) {
+  connection_.send(greeting, &ticket_, sizeof ticket_);
+  awaited_ = connection_.receive(ticket_ + header_tag, &header_, sizeof header_);
+}
+
+bool Callee::advance() {
+  if (stage_ == Stage::served) return false;
+  if (stage_ == Stage::chunks) return receive_chunks();
+  if (!connection_.is_done(awaited_)) return false;
+  if (stage_ == Stage::header) {
+    payload_.resize(std::min<std::size_t>(header_.payload_bytes, most_payload_bytes) / word_bytes);
+    awaited_ = connection_.receive(ticket_ + payload_tag, payload_.data(), payload_.size() * word_bytes);
+    stage_ = Stage::payload;
+    return true;
+  }
+  intact_ = is_payload_for(ticket_, payload_) ? 1 : 0;
+  connection_.send(ticket_ + receipt_tag, &intact_, sizeof intact_);
+  stage_ = header_.is_timed != 0 ? Stage::chunks : Stage::served;
+  payload_ = std::vector<std::uint64_t>(
+      stage_ == Stage::chunks ? chunk_bytes_for(payload_.size() * word_bytes) / word_bytes : 0);
+  if (stage_ == Stage::chunks)
+    awaited_ = connection_.receive(ticket_ + count_tag, &chunks_sent_, sizeof chunks_sent_);
+  return true;
+}
+
+// The chunks are not checked, which would measure the CPU and not the rail.
+bool Callee::receive_chunks() {
+  while (chunks_under_way_.size() < most_chunks_under_way)
+    chunks_under_way_.push_back(
+        connection_.receive(ticket_ + chunk_tag, payload_.data(), payload_.size() * word_bytes));
+  if (connection_.is_done(chunks_under_way_.front())) {
+    chunks_under_way_.pop_front();
+    ++chunks_received_;
+    return true;
+  }
+  if (!connection_.is_done(awaited_) || chunks_received_ < chunks_sent_) return false;
+  connection_.send(ticket_ + receipt_tag, &intact_, sizeof intact_);
+  stage_ = Stage::served;
+  return true;
+}
+
+}  // namespace presto

@@ -1,0 +1,167 @@
+#include "helperd/probe/slot_probe.hpp"
+
+#include <poll.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <list>
+
+#include "common/base/strings.hpp"
+#include "common/probing/probe_messages.hpp"
+#include "common/system/files.hpp"
+#include "common/system/suspension.hpp"
+#include "helperd/probe/leg_ends.hpp"
+
+namespace presto {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The session keeps the deadlines, and our life ends with its own.
+constexpr std::chrono::hours session_patience{24};
+
+// Only a measurement depends on it, so a failure is no fault.
+void move_to(const IdSet& cpus) {
+  std::vector<cpu_set_t> mask(IdSet::max_id / CPU_SETSIZE + 1);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  for (const int cpu : cpus) CPU_SET_S(cpu, bytes, mask.data());
+  if (!cpus.empty()) ::sched_setaffinity(0, bytes, mask.data());
+}
+
+// A worker must be able to listen on its port at once, whatever UCX_TCP_CM_REUSEADDR says.
+void reset_all_connections_on_exit() {
+  const int lowest_unused = Descriptor(::dup(STDIN_FILENO)).get();
+  constexpr int gaps = 64;  // that closed sockets have left
+  for (int number = STDERR_FILENO + 1; number < lowest_unused + gaps; ++number) reset_on_close(number);
+}
+
+class SlotProbe {
+ public:
+  explicit SlotProbe(const ListenOrder& order)
+      : order_(order),
+        libraries_(worker_program(order.worker_command)),
+        ucx_(libraries_),
+        worker_(ucx_.make_worker(ucx_.make_context())) {}
+
+  std::vector<std::string> listen();
+  DialAnswer try_legs(const DialOrder& order);
+
+  // Other nodes' legs may still need this end.
+  void serve_until_readable(const LineChannel& session);
+
+ private:
+  struct Listener {
+    SlotProbe* probe;
+    int port;
+  };
+
+  bool serve();
+  void rest(bool advanced, bool is_measuring);
+
+  ListenOrder order_;
+  WorkerLibraries libraries_;
+  Ucx ucx_;
+  ucp_worker_h worker_;
+  std::list<Listener> listeners_;
+  std::list<Callee> callees_;
+  std::list<Caller> callers_;
+  std::ptrdiff_t served_before_ = 0;
+  useconds_t pause_ = 0;
+};
+
+std::vector<std::string> SlotProbe::listen() {
+  const auto accept = [](ucp_conn_request_h request, void* argument) {
+    const auto [probe, port] = *static_cast<Listener*>(argument);
+    // Unlike any other listener's, and with room for the tags of one leg.
+    const std::uint64_t greeting = greeting_tag(probe->order_.token, port);
+    const std::uint64_t ticket = greeting * 0x9e3779b97f4a7c15 + 8 * (probe->callees_.size() + 1);
+    probe->callees_.emplace_back(probe->ucx_, probe->worker_, probe->order_.fabric, request, greeting,
+                                 ticket);
+  };
+  std::vector<std::string> errors;
+  for (const int port : order_.ports) {
+    ucp_listener_h listener = nullptr;
+    errors.push_back(ucx_.listen(worker_, {order_.address, port},
+                                 {accept, &listeners_.emplace_back(Listener{this, port})}, listener));
+  }
+  return errors;
+}
+
+bool SlotProbe::serve() {
+  bool advanced = false;
+  for (Callee& callee : callees_) advanced |= callee.advance();
+  return advanced;
+}
+
+// EFA cannot wake a sleeper, so this polls: at full speed while packets move, and more and more gently when
+// none do.
+void SlotProbe::rest(bool advanced, bool is_measuring) {
+  if (ucx_.ucp_worker_progress(worker_) > 0 || advanced) {
+    pause_ = 0;
+  } else if (is_measuring && pause_ < 1000) {
+    ++pause_;
+    ::sched_yield();
+  } else {
+    pause_ = std::clamp<useconds_t>(pause_ + pause_ / 2, 20, 1000);
+    ::usleep(pause_);
+  }
+}
+
+DialAnswer SlotProbe::try_legs(const DialOrder& order) {
+  std::vector<Caller*> callers;
+  for (const Dial& dial : order.dials)
+    callers.push_back(&callers_.emplace_back(ucx_, worker_, order_.fabric, dial, order.token));
+  const auto served = [&] { return std::ranges::count_if(callees_, &Callee::is_served) - served_before_; };
+  const std::chrono::milliseconds quiet_time(order.quiet_milliseconds);
+  const Deadline end{std::chrono::milliseconds(order.most_milliseconds)};
+  for (Deadline quiet(quiet_time); !quiet.passed() && !end.passed();) {
+    if (std::ranges::all_of(callers, &Caller::is_finished) && served() >= order.callers) break;
+    // Measuring waits for the other legs, which would take some of the bandwidth.
+    const auto timed_for = std::ranges::all_of(callers, &Caller::has_receipt_or_failed) ||
+                                   quiet.milliseconds_left() < order.quiet_milliseconds / 2
+                               ? std::optional(std::chrono::milliseconds(order.timed_milliseconds))
+                               : std::nullopt;
+    bool advanced = serve();
+    for (Caller* caller : callers) advanced |= caller->advance(timed_for);
+    if (advanced) quiet = Deadline(quiet_time);
+    rest(advanced, std::ranges::any_of(callers, &Caller::is_measuring) ||
+                       std::ranges::any_of(callees_, &Callee::is_measuring));
+  }
+  DialAnswer answer{.served = static_cast<int>(served())};
+  served_before_ += answer.served;
+  for (const Caller* caller : callers) answer.legs.push_back(caller->result());
+  reset_all_connections_on_exit();
+  return answer;
+}
+
+void SlotProbe::serve_until_readable(const LineChannel& session) {
+  const Deadline patience(session_patience);
+  while (!wait_until_ready(session.descriptor(), POLLIN, Deadline({})) && !patience.passed())
+    rest(serve(), false);
+}
+
+}  // namespace
+
+void serve_as_slot(LineChannel& session) {
+  pause_deadlines_while_stopped();
+  const auto next_line = [&] { return session.receive(Deadline(session_patience)).value_or(""); };
+  const std::optional<ListenOrder> order = decode_line<ListenOrder>(next_line());
+  if (!order) ::_exit(1);
+  move_to(order->cpus);
+  std::optional<SlotProbe> probe;
+  ListenAnswer listening;
+  try {
+    listening.listener_errors = probe.emplace(*order).listen();
+  } catch (const std::runtime_error& error) {
+    listening.start_error = error.what();
+  }
+  session.send(encode_line(listening));
+  while (const std::optional<DialOrder> round = probe ? decode_line<DialOrder>(next_line()) : std::nullopt) {
+    session.send(encode_line(probe->try_legs(*round)));
+    probe->serve_until_readable(session);
+  }
+  // Not return: UCX's own thread may still be using the buffers.
+  ::_exit(0);
+}
+
+}  // namespace presto
