@@ -79,6 +79,15 @@ void write_addresses(int output, std::string_view role, const HostNames& names) 
   }
 }
 
+// Workers can be planned and started without Slurm, and doctor tells what is wrong with its files.
+SlurmConf slurm_conf_if_any() {
+  try {
+    return read_slurm_conf();
+  } catch (const Refusal&) {
+    return {};
+  }
+}
+
 bool write_slurm_hosts(int output, const HostNames& own_addresses) {
   utsname system{};
   ::uname(&system);
@@ -86,12 +95,7 @@ bool write_slurm_hosts(int output, const HostNames& own_addresses) {
   HostNames own_names{value_of(parse_environment(environ), "SLURMD_NODENAME"), host.substr(0, host.find('.')),
                       host};
   own_names.insert(own_names.end(), own_addresses.begin(), own_addresses.end());
-  SlurmHosts hosts;
-  try {
-    hosts = hosts_in_slurm_conf(read_slurm_conf(), own_names);
-  } catch (const Refusal&) {
-    // Workers can be planned and started without Slurm.
-  }
+  const SlurmHosts hosts = hosts_in_slurm_conf(slurm_conf_if_any(), own_names);
   write_addresses(output, hosts.own_is_node_addr ? "node_addr" : "own", hosts.own);
   write_addresses(output, "peer", hosts.peers);
   write_addresses(output, "controller", hosts.controllers);
