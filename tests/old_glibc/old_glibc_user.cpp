@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <random>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -72,7 +73,7 @@ int main() {
 
   expect(std::stoull("18446744073709551615") == ~0ULL && std::stol("-1f", nullptr, 16) == -31, "numbers");
   std::random_device random;
-  expect(random() != random() || random() != random(), "random numbers");
+  expect(std::set{random(), random(), random()}.size() > 1, "random numbers");
   void* library = ::dlopen("libm.so.6", RTLD_NOW);
   expect(library != nullptr && ::dlsym(library, "cos") != nullptr, "dlopen");
   return faults;
