@@ -11,15 +11,22 @@ setup() { plugin=$PRESTO_STAGE/lib/spank-presto/spank_presto.so; }
   [ "$output" = "" ]
 }
 
-@test "the plugin loads neither hwloc, UCX nor verbs, nor anything beyond the run time, libnuma and PMI2" {
+@test "the plugin loads neither hwloc, UCX nor verbs, nor anything beyond the run time and libnuma" {
   libraries=$(ldd "$plugin" | awk '$2 == "=>" { sub(/\.so.*/, "", $1); print $1 }')
   grep -qx libc <<< "$libraries"
-  run grep -Evx 'lib(c|m|dl|pthread|atomic|gcc_s|stdc\+\+|numa|pmi2)' <<< "$libraries"
+  run grep -Evx 'lib(c|m|dl|pthread|atomic|gcc_s|stdc\+\+|numa)' <<< "$libraries"
   [ "$output" = "" ]
 }
 
 @test "the plugin has no code of hwloc, UCX or verbs" {
   run grep -E '^(hwloc|uc[pst]|ibv|rdma)_' < <(nm --format=just-symbols "$plugin")
+  [ "$output" = "" ]
+}
+
+@test "the plugin neither links libpmi2 nor expects its host to have it" {
+  symbols=$(nm --format=just-symbols "$plugin")
+  grep -qx slurm_spank_task_init <<< "$symbols"
+  run grep -E '^PMI[2Xx]?_' <<< "$symbols"
   [ "$output" = "" ]
 }
 
