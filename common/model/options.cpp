@@ -6,6 +6,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/model/ports.hpp"
 
 namespace presto {
@@ -105,11 +106,7 @@ std::string store_timeout(Request& request, std::string_view value) {
 
 std::string store_coordinator(Request& request, std::string_view value) {
   request.coordinator = value;
-  const bool has_scheme = value.starts_with("http://") || value.starts_with("https://");
-  const std::string_view rest = has_scheme ? value.substr(value.find("//") + 2) : "";
-  const bool valid =
-      !rest.empty() && rest[0] != ':' && rest[0] != '/' &&
-      std::all_of(rest.begin(), rest.end(), [](unsigned char c) { return c > ' ' && c < 0x7f && c != '\\'; });
+  const bool valid = value.starts_with("http") && host_of_http_uri(value).has_value();
   return valid ? "" : "a URI such as http://node1:8080";
 }
 

@@ -14,12 +14,12 @@ struct KeyLayer {
   KeyRole role;
 };
 
-std::vector<KeyLayer> key_layers(Engine engine, const Worker& worker) {
+std::vector<KeyLayer> key_layers(Engine engine, const Worker& worker, bool uses_gpu) {
   if (engine == Engine::java) return {{"java", KeyRole::tuning}};
-  const std::string kind = worker.slot.gpu ? "gpu" : "cpu";
+  const std::string kind = uses_gpu ? "gpu" : "cpu";
   std::vector<KeyLayer> layers{{"native", KeyRole::tuning}, {kind, KeyRole::tuning}};
   if (worker.fabric == Fabric::off) return layers;
-  if (worker.slot.gpu) layers.push_back({"exchange", KeyRole::fabric});
+  if (uses_gpu && worker.count > 1) layers.push_back({"exchange", KeyRole::fabric});
   layers.push_back({text("{}.{}", name_of(worker.fabric), kind), KeyRole::fabric});
   return layers;
 }
@@ -78,6 +78,8 @@ const std::map<std::string, Settings>& builtin_presto_keys() {
         {"query-memory-gb", "{query_memory_gb}"},
         {"query.max-memory-per-node", "{query_memory}"},
         {"system-mem-limit-gb", "{memory_limit_gb}"},
+        // Without it the limit does nothing.
+        {"system-mem-pushback-enabled", "true"},
         {"system-mem-shrink-gb", "{shrink_gb}"},
         {"shared-arbitrator.reserved-capacity", "{reserved_memory}"}}},
       {"cpu", {{"task.max-drivers-per-task", "{drivers}"}}},
@@ -115,14 +117,14 @@ bool is_always_identity(const std::string& key) {
 }
 
 std::vector<ConfigKey> worker_keys(const Request& request, const Site& site, const Worker& worker,
-                                   const std::string& data_folder, const Settings& sizes) {
+                                   const std::string& data_folder, const Settings& sizes, bool cudf_is_off) {
   const Settings identity = identity_figures(worker, data_folder);
   Settings figures = sizes;
   figures.insert(identity.begin(), identity.end());
 
   std::map<std::string, ConfigKey> layered;
   for (const auto* source : {&builtin_presto_keys(), &site.presto_keys}) {
-    for (const KeyLayer& layer : key_layers(request.engine, worker)) {
+    for (const KeyLayer& layer : key_layers(request.engine, worker, worker.slot.gpu && !cudf_is_off)) {
       const auto found = source->find(layer.name);
       if (found == source->end()) continue;
       for (const auto& [name, pattern] : found->second) {
@@ -134,6 +136,8 @@ std::vector<ConfigKey> worker_keys(const Request& request, const Site& site, con
   }
 
   std::vector<ConfigKey> keys = identity_keys(request, worker, identity);
+  // A lone worker has nobody to exchange with, and without cuDF there is nothing to send.
+  if (worker.count == 1 || cudf_is_off) keys.push_back({"cudf.exchange", "", KeyRole::rival});
   for (const ConfigKey& key : keys) layered.erase(key.name);
   for (auto& [name, key] : layered) {
     if (!key.value.empty()) keys.push_back(std::move(key));

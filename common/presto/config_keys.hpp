@@ -12,8 +12,9 @@
 namespace presto {
 
 // By layer. A Java worker gets "java". A native one gets "native", its kind ("cpu" or "gpu"), "exchange" if
-// it has a GPU and UCX, and its fabric with its kind ("efa.gpu"). Every layer that a site may name is here.
-// A value may hold {http_port}, {ucx_port}, {node_id}, {address}, {data_folder} and the names of sizing.hpp.
+// it has a GPU, UCX and peers, and its fabric with its kind ("efa.gpu"). Every layer that a site may name is
+// here. A value may hold {http_port}, {ucx_port}, {node_id}, {address}, {data_folder} and the names of
+// sizing.hpp.
 const std::map<std::string, Settings>& builtin_presto_keys();
 
 // The names that a value may hold in braces.
@@ -37,7 +38,8 @@ struct ConfigKey {
 };
 
 // The worker's identity, then the keys of its layers with the site's on top. `sizes` is from sizing.hpp.
+// A worker whose template turns cuDF off gets a CPU worker's layers.
 std::vector<ConfigKey> worker_keys(const Request& request, const Site& site, const Worker& worker,
-                                   const std::string& data_folder, const Settings& sizes);
+                                   const std::string& data_folder, const Settings& sizes, bool cudf_is_off);
 
 }  // namespace presto

@@ -1,17 +1,9 @@
 #include "common/presto/file_rights.hpp"
 
-#include <endian.h>
-#include <linux/limits.h>
-#include <linux/posix_acl.h>
-#include <linux/posix_acl_xattr.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstdint>
-#include <cstring>
-#include <string>
 
 namespace presto {
 namespace {
@@ -24,29 +16,9 @@ bool means_no_acl(int error) {
   return error == ENODATA || error == ENOTSUP;
 }
 
-// Empty if there is none, and nothing if it cannot be read.
-std::optional<std::string> read_acl(const std::filesystem::path& path, const char* name) {
-  std::string acl(XATTR_SIZE_MAX, '\0');
-  const ssize_t size = ::getxattr(path.c_str(), name, acl.data(), acl.size());
-  if (size < 0 && !means_no_acl(errno)) return std::nullopt;
-  return acl.substr(0, static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
-}
-
-// With an ACL, the group's bits of `mode` are only its mask. An entry may also give someone less than the
-// group or others have, and that someone could be among either.
-mode_t mode_under_acl(mode_t mode, std::string_view acl) {
-  const mode_t mask = (mode & S_IRWXG) >> 3U;
-  mode_t group = mask;
-  mode_t others = mode & S_IRWXO;
-  posix_acl_xattr_entry entry{};
-  for (auto at = sizeof(posix_acl_xattr_header); at + sizeof entry <= acl.size(); at += sizeof entry) {
-    std::memcpy(&entry, &acl[at], sizeof entry);
-    const int tag = le16toh(entry.e_tag);
-    const mode_t granted = le16toh(entry.e_perm) & mask;
-    if (tag == ACL_USER || tag == ACL_GROUP_OBJ) group &= granted;
-    if (tag == ACL_USER || tag == ACL_GROUP) others &= granted;
-  }
-  return (mode & S_IRWXU) | group << 3U | others;
+// One that cannot be asked for may be there.
+bool has_acl(const std::filesystem::path& path, const char* name) {
+  return ::getxattr(path.c_str(), name, nullptr, 0) >= 0 || !means_no_acl(errno);
 }
 
 // What the run folder hands down would let in whoever it names.
@@ -57,27 +29,10 @@ bool drop_acl(int descriptor, const char* name) {
 
 }  // namespace
 
-bool is_plain_nfs4_acl(std::string_view acl) {
-  // In XDR: a count, then for each entry a type, flags, a mask, and a name with its length, padded to words.
-  constexpr std::size_t word = sizeof(std::uint32_t);
-  for (std::size_t at = word; at < acl.size();) {
-    if (at + 4 * word > acl.size()) return false;
-    std::uint32_t length = 0;
-    std::memcpy(&length, &acl[at + 3 * word], word);
-    const std::string_view who = acl.substr(at + 4 * word, be32toh(length));
-    if (who != "OWNER@" && who != "GROUP@" && who != "EVERYONE@") return false;
-    at += 4 * word + (who.size() + word - 1) / word * word;
-  }
-  return true;
-}
-
 FileRights rights_of(const std::filesystem::path& path, const struct stat& status) {
-  const mode_t mode = status.st_mode & 0777;
-  const auto posix = read_acl(path, access_acl);
-  const auto nfs4 = read_acl(path, nfs4_acl);
-  // NFS servers differ in how they make a mode of an ACL.
-  if (!posix || !nfs4 || !is_plain_nfs4_acl(*nfs4)) return {mode & S_IRWXU, status.st_gid};
-  return {posix->empty() ? mode : mode_under_acl(mode, *posix), status.st_gid};
+  // Under an ACL, the mode does not tell who is kept out.
+  const bool mode_tells = !has_acl(path, access_acl) && !has_acl(path, nfs4_acl);
+  return {status.st_mode & (mode_tells ? 0777U : 0700U), status.st_gid};
 }
 
 FileRights rights_behind(const std::filesystem::path& folder, FileRights rights) {

@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <string_view>
 
 namespace presto {
 
@@ -14,11 +13,8 @@ struct FileRights {
   std::optional<gid_t> group;
 };
 
-// `status` is that of `path`, links followed. Those whom only an ACL lets in are left out.
+// `status` is that of `path`, links followed. A file with an ACL counts as its owner's alone.
 FileRights rights_of(const std::filesystem::path& path, const struct stat& status);
-
-// Whether the bytes of an NFSv4 ACL speak only of the owner, the group and everyone, as a mode does.
-bool is_plain_nfs4_acl(std::string_view acl);
 
 // `rights` without all who may be unable to pass through `folder`.
 FileRights rights_behind(const std::filesystem::path& folder, FileRights rights);

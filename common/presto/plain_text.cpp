@@ -1,37 +1,28 @@
 #include "common/presto/plain_text.hpp"
 
+#include <endian.h>
+
 #include <algorithm>
+#include <cstring>
+#include <filesystem>
 
 namespace presto {
 namespace {
 
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 
-void append_utf8(std::string& out, char32_t code) {
-  const int tail = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
-  const char32_t lead = tail == 0 ? 0 : (0xFF80U >> tail) & 0xFFU;
-  out += static_cast<char>(lead | (code >> (6 * tail)));
-  for (int rest = tail - 1; rest >= 0; --rest)
-    out += static_cast<char>(0x80U | ((code >> (6 * rest)) & 0x3FU));
-}
-
-// Not iconv: its converters are modules, which a worker's image may lack.
+// The C++ library converts for a path, without iconv's modules, which a worker's image may lack. Damaged
+// text stays as it is, and is then refused for its NUL bytes.
 std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) * 256U +
-           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string out;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00U) == 0xD800 && (unit(at + 2) & 0xFC00U) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
-    }
-    append_utf8(out, code);
+  if (bytes.size() % 2 != 0) return std::string(bytes);
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  for (char16_t& unit : units) unit = big_endian ? be16toh(unit) : le16toh(unit);
+  try {
+    return std::filesystem::path(units).string();
+  } catch (const std::filesystem::filesystem_error&) {
+    return std::string(bytes);
   }
-  return out;
 }
 
 }  // namespace

@@ -128,7 +128,12 @@ class PropertiesReader {
       report(make_finding(Code::template_value_misread,
                           text("{}:{}: {} {}", name_, line.number, line.key, what), std::move(fix)));
     };
-    if (holds(" #") || holds("\t#")) {
+    // A generated password may hold any characters.
+    const bool is_secret =
+        line.key.find("password") != std::string::npos || line.key.find("secret") != std::string::npos;
+    if (!is_secret && holds_placeholder(line.value)) {
+      report(unfilled_placeholder(text("{}:{}: {}", name_, line.number, line.key)));
+    } else if (holds(" #") || holds("\t#")) {
       warn("is followed by a comment, which Presto takes for part of the value",
            "Put the comment on a line of its own.");
     } else if (is_quoted(line.value)) {
@@ -182,6 +187,15 @@ std::string Properties::str() const {
   for (const PropertyLine& line : lines)
     content += line.key + (line.key.empty() ? "" : "=") + line.value + '\n';
   return content;
+}
+
+bool holds_placeholder(std::string_view value) {
+  return value.find("}}", std::min(value.find("{{"), value.size())) != std::string_view::npos;
+}
+
+Finding unfilled_placeholder(const std::string& where) {
+  return make_finding(Code::template_unfilled, where + " holds a {{ ... }} that nothing has filled in",
+                      "Put a value in its place. A worker's sizes can be left out, and then fit its slot.");
 }
 
 Properties parse_properties(std::string_view bytes, Engine engine, const std::string& name) {

@@ -29,6 +29,10 @@ struct Properties {
   std::string str() const;
 };
 
+// "{{ .HeapSizeGb }}", as a config generator's own templates have it.
+bool holds_placeholder(std::string_view value);
+Finding unfilled_placeholder(const std::string& where);
+
 // Takes any bytes. Of equal keys, the one stays that `engine` would use. `name` is for findings.
 Properties parse_properties(std::string_view bytes, Engine engine, const std::string& name);
 

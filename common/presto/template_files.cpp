@@ -135,6 +135,16 @@ bool write_entry(const std::string& path, const TemplateEntry& entry) {
          give_rights(file.get(), entry.rights, entry.is_folder) && ::close(file.release()) == 0;
 }
 
+void write_template(const TemplateFiles& files, const std::string& folder) {
+  for (const auto& [relative, entry] : files) {
+    if (write_entry(relative.empty() ? folder : folder + '/' + relative, entry)) continue;
+    const std::string why = describe_errno(errno);
+    throw Refusal(make_finding(Code::config_unwritable,
+                               text("cannot write a server's files in the run folder: {}", why),
+                               "Give --presto-dir a new folder of yours on a file system with room."));
+  }
+}
+
 }  // namespace
 
 bool lies_within(const std::string& path, const std::string& folder) {
@@ -154,14 +164,11 @@ TemplateFiles read_template(const std::string& template_folder, const std::strin
   return TemplateReader(template_folder, run_folder, findings).read();
 }
 
-void write_template(const TemplateFiles& files, const std::string& folder) {
-  for (const auto& [relative, entry] : files) {
-    if (write_entry(relative.empty() ? folder : folder + '/' + relative, entry)) continue;
-    const std::string why = describe_errno(errno);
-    throw Refusal(make_finding(Code::config_unwritable,
-                               text("cannot write a worker's files in the run folder: {}", why),
-                               "Give --presto-dir a new folder of yours on a file system with room."));
-  }
+void write_server_folder(const TemplateFiles& etc, const std::string& folder) {
+  write_template(etc, folder + "/etc");
+  // Logs and spilled rows are nobody else's business.
+  for (const char* name : {"/data", "/tmp"})
+    write_template({{"", {.is_folder = true, .rights = {0700}}}}, folder + name);
 }
 
 }  // namespace presto

@@ -28,8 +28,9 @@ void check_run_folder_outside(const std::string& template_folder, const std::str
 TemplateFiles read_template(const std::string& template_folder, const std::string& run_folder,
                             Findings& findings);
 
-// Makes `folder`. No copy is ever readable by someone who could not read its source. Throws Refusal.
-void write_template(const TemplateFiles& files, const std::string& folder);
+// Makes etc, data and tmp in `folder`. No copy is ever readable by someone who could not read its source.
+// Throws Refusal.
+void write_server_folder(const TemplateFiles& etc, const std::string& folder);
 
 // Whether `path` is `folder` or lies below it, once links are followed. Neither need exist.
 bool lies_within(const std::string& path, const std::string& folder);

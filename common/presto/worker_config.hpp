@@ -5,12 +5,13 @@
 #include "common/model/request.hpp"
 #include "common/model/site.hpp"
 #include "common/model/worker.hpp"
+#include "common/presto/config_overrides.hpp"
 
 namespace presto {
 
-// Renders request.etc_template into `worker_folder`/etc, with a data folder at `worker_folder`/data.
+// Renders request.etc_template into `worker_folder`/etc, with the folders data and tmp beside it.
 // `worker_folder` is absolute, new and empty. Runs with the caller's rights; faults come back as findings.
 Findings render_worker_config(const Request& request, const Site& site, const Worker& worker,
-                              const std::string& worker_folder);
+                              const std::string& worker_folder, const ConfigOverrides& overrides = {});
 
 }  // namespace presto

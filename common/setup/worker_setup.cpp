@@ -18,7 +18,9 @@ WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker
       setup.worker_folder = claim_worker_folder(make_run_folder(request.run_folder), worker.id);
     }
     const bool has_config = !request.etc_template.empty();
-    if (has_config) setup.findings += render_worker_config(request, site, worker, setup.worker_folder);
+    if (has_config) {
+      setup.findings += render_worker_config(request, site, worker, setup.worker_folder, overrides_in(user));
+    }
     setup.variables = worker_environment(worker, has_config ? setup.worker_folder + "/etc" : "", site, user);
   } catch (...) {
     setup.findings += finding_of_current_exception();

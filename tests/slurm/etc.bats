@@ -44,7 +44,7 @@ value() { awk -F= -v key="$2" '$1 == key { print substr($0, length(key) + 2) }' 
   user srun -N1 --presto-workers=2 --presto-engine=java "${render[@]}" printenv PRESTO_MEMORY_GB
   [ "$status" = 0 ]
   [ "$(cut -d= -f1 run/worker-1/etc/config.properties | sort | xargs)" = "coordinator discovery.uri http-server.http.port" ]
-  [[ $(xargs < run/worker-1/etc/jvm.config) =~ ^-server\ -Xmx([0-9]+)m$ ]]
+  [[ $(xargs < run/worker-1/etc/jvm.config) =~ ^-server\ -Djava.io.tmpdir=$PWD/run/worker-1/tmp\ -Xmx([0-9]+)m$ ]]
   # 70% of a share that the variable gives in whole GB.
   (((BASH_REMATCH[1] + 1) * 10 / 7 / 1024 == $(grep -xm1 '[0-9]*' <<< "$output")))
 }

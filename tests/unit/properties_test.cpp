@@ -38,6 +38,13 @@ TEST_CASE("UTF-16 beyond ASCII becomes UTF-8") {
             .get("k") == "é€😀");
 }
 
+TEST_CASE("damaged UTF-16 is refused as not text") {
+  using namespace std::string_literals;
+  const std::string start = "\xFF\xFEk\0=\0"s;
+  CHECK(codes(native_properties(start + GENERATE("x"s, "\x00\xDEx\0"s)).findings) ==
+        Strings{"template-syntax"});
+}
+
 TEST_CASE("comments stay, begin with # and never continue") {
   CHECK(native_properties("# one \\\na=1\n\n  ! two\n").str() == "# one \\\na=1\n\n# two\n");
 }

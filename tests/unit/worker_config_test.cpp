@@ -68,7 +68,7 @@ class Rendering {
 
   Findings render(const std::string& run_folder = "run") const {
     std::filesystem::create_directories(path(run_folder + "/worker-1"));
-    return render_worker_config(request, site, worker, path(run_folder + "/worker-1"));
+    return render_worker_config(request, site, worker, path(run_folder + "/worker-1"), overrides);
   }
   std::string rendered(const std::string& name) const {
     return read_file(etc(name), 1U << 20U).value_or("(absent)");
@@ -77,12 +77,14 @@ class Rendering {
     return parse_properties(rendered("config.properties"), request.engine, "").get(name).value_or("(absent)");
   }
   std::string etc(const std::string& name) const { return path("run/worker-1/etc/" + name); }
+  std::string tmpdir_option() const { return "-Djava.io.tmpdir=" + path("run/worker-1/tmp\n"); }
   int mode(const std::string& name) const {
     return static_cast<int>(std::filesystem::symlink_status(etc(name)).permissions());
   }
 
   Request request;
   Site site;
+  ConfigOverrides overrides;
   Worker worker{1,
                 4,
                 "n1",
@@ -104,7 +106,8 @@ TEST_CASE_METHOD(Rendering, "a CPU worker gets its identity and sizes, and no GP
   CHECK(rendered("config.properties") ==
         "presto.version=1\nhttp-server.http.port=10010\ndiscovery.uri=http://head:8080\n"
         "single-node-execution-enabled=false\nquery-memory-gb=311\nquery.max-memory-per-node=311GB\n"
-        "system-mem-limit-gb=475\nsystem-memory-gb=445\ntask.max-drivers-per-task=72\n");
+        "system-mem-limit-gb=475\nsystem-mem-pushback-enabled=true\nsystem-memory-gb=445\ntask.max-drivers-"
+        "per-task=72\n");
   CHECK(rendered("node.properties") ==
         "node.environment=e\nnode.location=l\nnode.id=n1-10010\nnode.internal-address=10.0.0.5\nnode.data-"
         "dir=" +
@@ -163,7 +166,9 @@ TEST_CASE_METHOD(Rendering, "a Java worker gets only keys that it knows, and a h
   CHECK(render().empty());
   CHECK(rendered("config.properties") ==
         "http-server.http.port=10010\ndiscovery.uri=http://head:8080\ncoordinator=false\n");
-  CHECK(rendered("jvm.config") == (has_heap ? "-Xmx1G\n" : "-server\n-Xmx344064m\n"));
+  CHECK(rendered("jvm.config") ==
+        (has_heap ? "-Xmx1G\n" + tmpdir_option() : "-server\n" + tmpdir_option() + "-Xmx344064m\n"));
+  CHECK(mode("../tmp") == 0700);
 }
 
 TEST_CASE_METHOD(Rendering, "a first heap size alone gets a maximum that is not below it") {
@@ -172,7 +177,7 @@ TEST_CASE_METHOD(Rendering, "a first heap size alone gets a maximum that is not 
       {{"-Xms512m", "344064"}, {"-Xms400G", "409600"}, {"-XX:InitialHeapSize=1t", "1048576"}}));
   put("template/jvm.config", first);
   CHECK(codes(render()) == (maximum == "1048576" ? Strings{"template-exceeds-slot"} : Strings{}));
-  CHECK(rendered("jvm.config") == first + "\n-Xmx" + maximum + "m\n");
+  CHECK(rendered("jvm.config") == first + '\n' + tmpdir_option() + "-Xmx" + maximum + "m\n");
 }
 
 TEST_CASE_METHOD(Rendering, "our sizes stay below the template's memory limit, if it is one") {
@@ -181,6 +186,7 @@ TEST_CASE_METHOD(Rendering, "our sizes stay below the template's memory limit, i
   add_config("system-mem-limit-gb=" + limit);
   CHECK(render().empty());
   CHECK(key("system-memory-gb") == system);
+  CHECK(key("system-mem-pushback-enabled") == (limit == "0" ? "(absent)" : "true"));
 }
 
 TEST_CASE_METHOD(Rendering,
@@ -193,10 +199,80 @@ TEST_CASE_METHOD(Rendering,
                                         {"https://me:secret@127.0.1.1/", 3, {"coordinator-is-local"}},
                                         {"http://[::1]:8080", 3, {"coordinator-is-local"}},
                                         {"http://localhost2:8080", 3, {}},
+                                        {"http://me:secret@:80", 3, {"template-uri-invalid"}},
                                         {"${URI}", 3, {}}}));
   worker.id = id;
   add_config("discovery.uri=" + uri);
   CHECK(codes(render()) == expected);
+}
+
+TEST_CASE_METHOD(Rendering,
+                 "a share of RAM is taken of the slot, and the template's temporary folder stays") {
+  request.engine = Engine::java;
+  const auto [option, heap] = GENERATE(table<std::string, std::string>(
+      {{"-XX:MaxRAMPercentage=50.0", "245760"}, {"-XX:MaxRAMFraction=1", "344064"}}));
+  put("template/jvm.config", option + "\n-Djava.io.tmpdir=/scratch\n");
+  CHECK(render().empty());
+  CHECK(rendered("jvm.config") == option + "\n-Djava.io.tmpdir=/scratch\n-Xmx" + heap + "m\n");
+}
+
+TEST_CASE_METHOD(Rendering,
+                 "a lone worker and one without cuDF get no cuDF exchange, whatever the template says") {
+  worker.slot.gpu = SlotGpu{};
+  const bool is_lone = GENERATE(false, true);
+  worker.count = is_lone ? 1 : 4;
+  add_config(std::string(is_lone ? "" : "cudf.enabled=false\n") +
+             GENERATE("", "cudf.exchange=true", "cudf.exchange=false"));
+  CHECK(render().empty());
+  CHECK_FALSE(mentions(rendered("config.properties"), "cudf.exchange"));
+  CHECK(key("task.max-drivers-per-task") == (is_lone ? "2" : "72"));
+}
+
+TEST_CASE_METHOD(Rendering, "an unfilled placeholder or a size that is no number is refused with its line") {
+  request.engine = GENERATE(Engine::native, Engine::java);
+  const auto [file, line, code] = GENERATE(table<std::string, std::string, std::string>(
+      {{"config.properties", "system-memory-gb={{.NativeSystemMemGb}}", "template-unfilled"},
+       {"config.properties", "a.b={{ mul .A .B }}GB", "template-unfilled"},
+       {"catalog/hive.properties", "hive.x={{ .X }}", "template-unfilled"},
+       {"jvm.config", "-Xmx{{ .HeapSizeGb }}G", "template-unfilled"},
+       {"jvm.config", "-Xmx1.5G", "template-size-invalid"},
+       {"jvm.config", "-Xms8GB", "template-size-invalid"},
+       {"jvm.config", "-XX:MaxRAMPercentage=most", "template-size-invalid"},
+       {"config.properties", "system-memory-gb=64GB", "template-size-invalid"},
+       {"config.properties", "query-memory-gb=", "template-size-invalid"},
+       {"config.properties", "system-mem-limit-gb=-5", "template-size-invalid"},
+       {"config.properties", "query.max-memory-per-node=GB", "template-size-invalid"},
+       {"config.properties", "sink.max-buffer-size=1,5GB", "template-size-invalid"}}));
+  put("template/" + file, "presto.version=1\n" + line);
+  const Findings findings = render();
+  if (file == "jvm.config" && request.engine == Engine::native) {
+    CHECK(findings.empty());
+  } else {
+    REQUIRE(codes(findings) == Strings{code});
+    CHECK(mentions(findings[0].message, file + ":2"));
+  }
+}
+
+TEST_CASE_METHOD(Rendering, "sizes and braces that a server can read are not refused") {
+  add_config(GENERATE("system-memory-gb=${GB}", "local-exchange.max-buffer-size=536870912",
+                      "sink.max-buffer-size=1.5GB", "#a={{ .B }}", "a={\"b\":{\"c\":1}}",
+                      "db.password=x{{y}}z"));
+  CHECK(render().empty());
+}
+
+TEST_CASE_METHOD(Rendering,
+                 "overrides beat the template, take keys out, reach catalogs, and our sizes follow them") {
+  add_config("system-memory-gb={{ .X }}\ngone=1\n");
+  put("template/catalog/hive.properties", "connector.name=hive\nhive.a=1\n");
+  overrides = overrides_in(
+      {{overrides_variable, "system-memory-gb=100\ngone=\nurl=a:b=c\ncatalog/hive.properties:hive.a=2"}});
+  CHECK(render().empty());
+  CHECK(key("query-memory-gb") == "70");
+  CHECK(key("gone") == "(absent)");
+  CHECK(key("url") == "a:b=c");
+  CHECK(rendered("catalog/hive.properties") == "connector.name=hive\nhive.a=2\n");
+  overrides = {*parse_override("catalog/hvie.properties:a=1")};
+  CHECK(codes(render("second")) == Strings{"template-unreadable"});
 }
 
 TEST_CASE_METHOD(Rendering, "each missing key is named with its file, and nothing is written") {
@@ -291,16 +367,13 @@ TEST_CASE_METHOD(Rendering, "a template below a private folder gives a private e
   CHECK(mode("config.properties") == 0644);
 }
 
-TEST_CASE_METHOD(Rendering, "an ACL's mask is not the group's right, and whom an ACL shuts out stays out") {
-  const auto [source, tag, granted, copy] =
-      GENERATE(table<mode_t, int, int, int>({{0600, ACL_USER, 4, 0600},
-                                             {0640, ACL_GROUP, 4, 0640},
-                                             {0644, ACL_USER, 0, 0600},
-                                             {0644, ACL_GROUP, 0, 0640}}));
+TEST_CASE_METHOD(Rendering, "the copy of a file with an ACL is its owner's alone") {
+  const auto [source, tag, granted] = GENERATE(table<mode_t, int, int>(
+      {{0600, ACL_USER, 4}, {0640, ACL_GROUP, 4}, {0644, ACL_USER, 0}, {0644, ACL_GROUP, 0}}));
   put("template/key", "x");
   if (!set_acl("template/key", source, tag, granted)) return;
   CHECK(render().empty());
-  CHECK(mode("key") == copy);
+  CHECK(mode("key") == 0600);
 }
 
 TEST_CASE_METHOD(Rendering, "the ACL of a folder above counts, and the run folder's is not handed down") {
@@ -311,17 +384,6 @@ TEST_CASE_METHOD(Rendering, "the ACL of a folder above counts, and the run folde
   for (const char* name : {"", "config.properties"}) {
     CHECK(::getxattr(etc(name).c_str(), "system.posix_acl_access", nullptr, 0) == -1);
   }
-}
-
-TEST_CASE("an NFSv4 ACL that names someone, or is cut short, is more than a mode") {
-  const auto entry = [](const std::string& who) {
-    return std::string(15, '\0') + static_cast<char>(who.size()) + who + std::string(-who.size() % 4, '\0');
-  };
-  const std::string plain =
-      std::string("\0\0\0\3", 4) + entry("OWNER@") + entry("EVERYONE@") + entry("GROUP@");
-  CHECK(is_plain_nfs4_acl(plain));
-  CHECK_FALSE(is_plain_nfs4_acl(plain + entry("ann@site")));
-  CHECK_FALSE(is_plain_nfs4_acl(plain.substr(0, 10)));
 }
 
 TEST_CASE_METHOD(Rendering, "a folder above that is open to one group opens the copy to no other") {
