@@ -4,7 +4,8 @@
 #   sbatch -N4 gpu-efa-g7e.sbatch ./run-sql 'SELECT count(*) FROM tpch.sf100.lineitem'
 #
 # Copy the whole folder. The workers need UCX 1.20 or later with its EFA module, and none starts unless
-# traffic has crossed EFA between the nodes. The head of cluster.bash lists the settings.
+# traffic has crossed EFA between the nodes.
+# Options of `presto-slots cluster run` may stand before the client; its --help lists them.
 #SBATCH --job-name=presto-efa
 #SBATCH --nodes=2
 #SBATCH --exclusive
@@ -13,12 +14,4 @@
 #SBATCH --gpus-per-node=8
 #SBATCH --presto-workers=8
 #SBATCH --presto-ucx=efa
-set -euo pipefail
-# sbatch runs a copy of this file. Slurm tells the original, with its arguments after the .sbatch.
-submitted=$(squeue -h -j "$SLURM_JOB_ID" -o %o)
-templates=${PRESTO_TEMPLATES:-$(dirname "${submitted%%.sbatch*}")}
-# shellcheck source=etc/sbatch/cluster.bash
-source "$templates/cluster.bash"
-
-use_gpus
-run_cluster "$@"
+exec presto-slots cluster run --template "$0" --kind gpu "$@"

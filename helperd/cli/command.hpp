@@ -18,12 +18,14 @@ struct Argument {
   std::string name;   // without dashes
   std::string value;  // a placeholder for the help; empty for a flag
   std::string help;
+  bool repeats = false;
 };
 
 // A command line as typed.
 struct Invocation {
   OptionValues values;  // by name; a flag's value is empty
   std::vector<std::string> operands;
+  std::map<std::string, std::vector<std::string>> lists;  // of the arguments that repeat
 
   bool has(const std::string& name) const { return values.contains(name); }
   std::string get(const std::string& name, std::string_view otherwise = {}) const;
@@ -35,11 +37,12 @@ struct Invocation {
 };
 
 struct Command {
-  std::string name;
+  std::string name;  // "cluster up" needs a command "cluster", which has nothing to run
   std::string summary;
   std::vector<std::string> request_options;  // names from options(); --NAME and --presto-NAME both work
   std::vector<Argument> arguments;
   std::optional<Argument> operands;
+  bool operands_end_options = false;  // they are another program's command line, also without "--"
   // Returns the exit code. An escaping BadUsage is printed and gives exit_usage, any other exit_finding.
   int (*run)(const Invocation& invocation) = nullptr;
 };

@@ -1,166 +1,138 @@
 #include "helperd/cli/dialer.hpp"
 
-#include <asio/connect.hpp>
-#include <asio/io_context.hpp>
-#include <asio/ip/tcp.hpp>
-#include <asio/steady_timer.hpp>
-#include <asio/write.hpp>
-#include <deque>
+#include <curl/curl.h>
 
+#include <deque>
+#include <map>
+
+#include "common/base/deadline.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 
 namespace presto {
 namespace {
 
-using Tcp = asio::ip::tcp;
-
 constexpr std::size_t max_open_calls = 256;
-constexpr std::chrono::seconds call_time{5};
-constexpr std::size_t max_reply_bytes = std::size_t{64} << 20U;  // /v1/node takes about 500 bytes a worker
+constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
 
-// Nothing while more is to come. We ask in HTTP/1.0, so the body is never chunked.
-std::optional<CallResult> parse_http_reply(std::string_view reply, bool closed) {
-  if (!std::string_view("HTTP/1.").starts_with(reply.substr(0, 7)))
-    return CallResult{"the answer is not HTTP"};
-  const std::size_t head_size = reply.find("\r\n\r\n");
-  if (head_size == std::string_view::npos || head_size < 12) {
-    return closed ? std::optional(CallResult{"closed without an answer"}) : std::nullopt;
-  }
-  std::string head(reply.substr(0, head_size));
-  std::transform(head.begin(), head.end(), head.begin(), [](unsigned char c) { return std::tolower(c); });
-  const std::string_view body = reply.substr(head_size + 4);
-  bool whole = closed;
-  for (const std::string& line : split(head, '\n')) {
-    if (!line.starts_with("content-length:")) continue;
-    whole = std::ssize(body) >= parse_integer(trim(line.substr(line.find(':') + 1))).value_or(0);
-  }
-  if (!whole) return closed ? std::optional(CallResult{"closed in the middle of its answer"}) : std::nullopt;
-  return CallResult{"", static_cast<int>(parse_integer(head.substr(9, 3)).value_or(0)), std::string(body)};
-}
-
-class OpenCall : public std::enable_shared_from_this<OpenCall> {
+class OpenCall {
  public:
-  OpenCall(asio::io_context& context, RemoteCall call, Dialer::Handler handler)
-      : call_(std::move(call)),
-        handler_(std::move(handler)),
-        resolver_(context),
-        socket_(context),
-        timer_(context) {}
+  OpenCall(RemoteCall call, Dialer::Handler handler) : call_(std::move(call)), handler_(std::move(handler)) {
+    if (!easy_) throw std::bad_alloc();
+    // A server need not understand 100-continue, and a statement is no form.
+    if (call_.body) call_.headers.insert(call_.headers.end(), {"Expect:", "Content-Type: text/plain"});
+    for (const std::string& header : call_.headers) headers_.reset(::curl_slist_append(headers_.release(), header.c_str()));
+    set(CURLOPT_URL, call_.url.c_str());
+    set(CURLOPT_PROXY, "");
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_FORBID_REUSE, 1L);
+    set(CURLOPT_CONNECT_ONLY, call_.only_connects ? 1L : 0L);
+    set(CURLOPT_TIMEOUT, static_cast<long>(call_.time.count()));
+    set(CURLOPT_HTTPHEADER, headers_.get());
+    set(CURLOPT_WRITEFUNCTION, take_body);
+    set(CURLOPT_WRITEDATA, &result_);
+    set(CURLOPT_HEADERFUNCTION, take_header);
+    set(CURLOPT_HEADERDATA, &result_);
+    if (call_.body) set(CURLOPT_POSTFIELDS, call_.body->c_str());
+  }
 
-  void start() {
-    timer_.expires_after(call_time);
-    timer_.async_wait([self = shared_from_this()](std::error_code cancelled) {
-      if (!cancelled) self->finish({text("no answer in {} s", call_time.count())});
-    });
-    std::error_code not_numeric;
-    const auto address = asio::ip::make_address(call_.host, not_numeric);
-    if (!not_numeric) {
-      connect({Tcp::endpoint(address, static_cast<std::uint16_t>(call_.port))});
-      return;
-    }
-    resolver_.async_resolve(
-        call_.host, std::to_string(call_.port),
-        [self = shared_from_this()](std::error_code error, const Tcp::resolver::results_type& found) {
-          if (self->goes_on(error)) self->connect({found.begin(), found.end()});
-        });
+  CURL* handle() const { return easy_.get(); }
+
+  void finish(CURLcode code) {
+    result_.status = static_cast<int>(number(CURLINFO_RESPONSE_CODE));
+    result_.failure = describe(code);
+    easy_.reset();
+    handler_(result_);
   }
 
  private:
-  void connect(const std::vector<Tcp::endpoint>& endpoints) {
-    asio::async_connect(socket_, endpoints,
-                        [self = shared_from_this()](std::error_code error, const Tcp::endpoint&) {
-                          if (!self->goes_on(error)) return;
-                          if (self->call_.path.empty()) {
-                            self->finish({});
-                          } else {
-                            self->send();
-                          }
-                        });
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    ::curl_easy_setopt(easy_.get(), option, value);
   }
 
-  void send() {
-    request_ = text("GET {} HTTP/1.0\r\nHost: {}\r\nX-Presto-User: presto-slots\r\n\r\n", call_.path,
-                    authority_of(call_.host, call_.port));
-    asio::async_write(socket_, asio::buffer(request_),
-                      [self = shared_from_this()](std::error_code error, std::size_t) {
-                        if (self->goes_on(error)) self->receive();
-                      });
+  long number(CURLINFO which) const {
+    long value = 0;
+    ::curl_easy_getinfo(easy_.get(), which, &value);
+    return value;
   }
 
-  void receive() {
-    socket_.async_read_some(
-        asio::buffer(piece_), [self = shared_from_this()](std::error_code error, std::size_t size) {
-          self->reply_.append(self->piece_.data(), size);
-          if (self->reply_.size() > max_reply_bytes) {
-            self->finish({"the answer is too long"});
-          } else if (const auto result = parse_http_reply(self->reply_, static_cast<bool>(error))) {
-            self->finish(*result);
-          } else {
-            self->receive();
-          }
-        });
+  std::string describe(CURLcode code) const {
+    if (code == CURLE_OK) return "";
+    if (code == CURLE_OPERATION_TIMEDOUT) return text("no answer in {} s", call_.time.count());
+    if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY) return "the answer is not HTTP";
+    if (code == CURLE_WRITE_ERROR) return "the answer is too long";
+    const long fault = code == CURLE_COULDNT_CONNECT ? number(CURLINFO_OS_ERRNO) : 0;
+    return fault != 0 ? describe_errno(static_cast<int>(fault)) : ::curl_easy_strerror(code);
   }
 
-  bool goes_on(std::error_code error) {
-    if (error) finish({error.message()});
-    return static_cast<bool>(handler_);
+  static std::size_t take_body(char* bytes, std::size_t /*one*/, std::size_t size, void* result) {
+    return static_cast<CallResult*>(result)->body.append(bytes, size).size() > max_reply_bytes ? 0 : size;
   }
 
-  void finish(const CallResult& result) {
-    if (!handler_) return;
-    std::error_code ignored;
-    socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): it returns `ignored`
-    timer_.cancel();
-    resolver_.cancel();
-    std::exchange(handler_, nullptr)(result);
+  static std::size_t take_header(char* bytes, std::size_t /*one*/, std::size_t size, void* result) {
+    static_cast<CallResult*>(result)->headers.emplace_back(trim({bytes, size}));
+    return size;
   }
 
   RemoteCall call_;
-  Dialer::Handler handler_;  // null once finished
-  Tcp::resolver resolver_;
-  Tcp::socket socket_;
-  asio::steady_timer timer_;
-  std::string request_;
-  std::string reply_;
-  std::array<char, 16384> piece_{};
+  Dialer::Handler handler_;
+  CallResult result_;
+  std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)> headers_{nullptr, ::curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&::curl_easy_cleanup)> easy_{::curl_easy_init(), ::curl_easy_cleanup};
 };
 
 }  // namespace
 
 struct Dialer::Queue {
-  asio::io_context context;
+  std::unique_ptr<CURLM, decltype(&::curl_multi_cleanup)> multi{::curl_multi_init(), ::curl_multi_cleanup};
   std::deque<std::pair<RemoteCall, Handler>> waiting;
-  std::size_t open = 0;
+  std::map<CURL*, std::unique_ptr<OpenCall>> open;
 
-  void start_more() {
-    for (; open < max_open_calls && !waiting.empty(); waiting.pop_front()) {
-      ++open;
-      auto finish = [this, handler = std::move(waiting.front().second)](const CallResult& result) {
-        --open;
-        handler(result);
-        start_more();
-      };
-      std::make_shared<OpenCall>(context, std::move(waiting.front().first), std::move(finish))->start();
+  // Moves every open call on. Whether one has finished.
+  bool advance() {
+    for (; open.size() < max_open_calls && !waiting.empty(); waiting.pop_front()) {
+      auto call = std::make_unique<OpenCall>(std::move(waiting.front().first), std::move(waiting.front().second));
+      CURL* const handle = call->handle();
+      ::curl_multi_add_handle(multi.get(), handle);
+      open[handle] = std::move(call);
     }
+    int count = 0;
+    ::curl_multi_perform(multi.get(), &count);
+    const std::size_t before = open.size();
+    while (const CURLMsg* done = ::curl_multi_info_read(multi.get(), &count)) {
+      const CURLcode code = done->data.result;
+      const auto entry = open.extract(done->easy_handle);
+      ::curl_multi_remove_handle(multi.get(), entry.key());
+      entry.mapped()->finish(code);
+    }
+    return open.size() < before;
   }
 };
 
-Dialer::Dialer() : queue_(std::make_unique<Queue>()) {}
-Dialer::~Dialer() = default;
+Dialer::Dialer() : queue_(std::make_unique<Queue>()) {
+  if (!queue_->multi) throw std::bad_alloc();
+}
+
+Dialer::~Dialer() {
+  for (const auto& [handle, call] : queue_->open) ::curl_multi_remove_handle(queue_->multi.get(), handle);
+}
 
 void Dialer::dial(RemoteCall call, Handler handler) {
   queue_->waiting.emplace_back(std::move(call), std::move(handler));
-  queue_->start_more();
 }
 
 void Dialer::run_for(std::chrono::milliseconds time) {
-  queue_->context.restart();
-  queue_->context.run_for(time);
+  for (const Deadline end(time); !end.passed() && !(queue_->open.empty() && queue_->waiting.empty());) {
+    if (!queue_->advance()) ::curl_multi_poll(queue_->multi.get(), nullptr, 0, end.milliseconds_left(), nullptr);
+  }
 }
 
-std::string authority_of(const std::string& host, int port) {
-  return host.find(':') == std::string::npos ? text("{}:{}", host, port) : text("[{}]:{}", host, port);
+CallResult Dialer::ask(RemoteCall call) {
+  std::optional<CallResult> answer;
+  dial(std::move(call), [&](const CallResult& result) { answer = result; });
+  while (!answer) run_for(std::chrono::seconds(1));
+  return *answer;
 }
 
 }  // namespace presto

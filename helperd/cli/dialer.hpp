@@ -1,23 +1,28 @@
-// Many short TCP and HTTP calls at once, on one thread. It uses no proxy.
+// Many short TCP and HTTP calls at once, through libcurl. It uses no proxy.
 #pragma once
 
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace presto {
 
 struct RemoteCall {
-  std::string host;
-  int port = 0;
-  std::string path;  // to GET; empty: only connect
+  std::string url;
+  bool only_connects = false;
+  std::optional<std::string> body;  // to POST
+  std::vector<std::string> headers{"X-Presto-User: presto-slots"};
+  std::chrono::seconds time{5};
 };
 
 struct CallResult {
   std::string failure;  // empty if the call went through
   int status = 0;
   std::string body;
+  std::vector<std::string> headers;  // "Name: value"
 };
 
 class Dialer {
@@ -35,12 +40,12 @@ class Dialer {
   // Runs handlers, until no call is left or the time is up.
   void run_for(std::chrono::milliseconds time);
 
+  // One call, and its result.
+  CallResult ask(RemoteCall call);
+
  private:
   struct Queue;
   std::unique_ptr<Queue> queue_;
 };
-
-// "host:port", with brackets around an IPv6 address.
-std::string authority_of(const std::string& host, int port);
 
 }  // namespace presto

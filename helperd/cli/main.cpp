@@ -2,6 +2,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/product.hpp"
+#include "common/base/strings.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/cli/command.hpp"
 
@@ -13,7 +14,9 @@ void add_argument(CLI::App& parser, const Argument& argument, const std::string&
   const auto store = [&invocation, name = argument.name](const std::string& value) {
     invocation.values[name] = value;
   };
-  if (argument.value.empty()) {
+  if (argument.repeats) {
+    parser.add_option(spellings, invocation.lists[argument.name], argument.help)->type_name(argument.value)->allow_extra_args(false)->expected(1)->take_all();
+  } else if (argument.value.empty()) {
     parser.add_flag_callback(
         spellings, [store] { store(""); }, argument.help);
   } else {
@@ -23,8 +26,11 @@ void add_argument(CLI::App& parser, const Argument& argument, const std::string&
   }
 }
 
-void add_command(CLI::App& app, const Command& command, Invocation& invocation) {
-  CLI::App& parser = *app.add_subcommand(command.name, command.summary);
+// "cluster up" lies below the command "cluster", which sorts before it.
+CLI::App& add_command(CLI::App& app, const Command& command, Invocation& invocation) {
+  const std::vector<std::string> path = split(command.name, ' ');
+  CLI::App& parser = *(path.size() > 1 ? app.get_subcommand(path[0]) : &app)->add_subcommand(path.back(), command.summary);
+  if (command.run == nullptr) parser.require_subcommand(1);
   for (const Option& option : options()) {
     if (std::count(command.request_options.begin(), command.request_options.end(), option.name) == 0)
       continue;
@@ -37,6 +43,25 @@ void add_command(CLI::App& app, const Command& command, Invocation& invocation) 
   if (command.operands) {
     parser.add_option(command.operands->name, invocation.operands, command.operands->help)->type_name("");
   }
+  return parser;
+}
+
+using Words = std::vector<std::string>;
+
+// Where another program's command line begins, which CLI11 must not see: it would take that program's
+// options for ours, and split words such as "[a,b]".
+Words::iterator end_of_own_words(const std::map<std::string, CLI::App*>& parsers, Words& words) {
+  const auto dashes = std::find(words.begin(), words.end(), "--");
+  for (const Command& command : registered_commands()) {
+    const Words path = split(command.name, ' ');
+    if (!command.operands_end_options || std::mismatch(path.begin(), path.end(), words.begin(), dashes).first != path.end()) continue;
+    for (auto word = words.begin() + std::ssize(path); word < dashes; ++word) {
+      if (!word->starts_with('-')) return word;
+      const CLI::Option* option = parsers.at(command.name)->get_option_no_throw(*word);
+      if (option != nullptr && option->get_items_expected_max() > 0) ++word;
+    }
+  }
+  return dashes;
 }
 
 int run_command_line(std::vector<std::string> words) {
@@ -45,23 +70,25 @@ int run_command_line(std::vector<std::string> words) {
   app.set_version_flag("--version", text("presto-slots {}", product_version()));
   app.require_subcommand(1);
   Invocation invocation;
-  for (const Command& command : registered_commands()) add_command(app, command, invocation);
+  std::map<std::string, CLI::App*> parsers;
+  for (const Command& command : registered_commands()) parsers[command.name] = &add_command(app, command, invocation);
+  // The last that was named is the innermost.
+  const auto chosen = [&] {
+    return std::find_if(registered_commands().rbegin(), registered_commands().rend(),
+                        [&](const Command& known) { return parsers.at(known.name)->parsed(); });
+  };
 
-  // What follows "--" is another program's command line. CLI11 would split words such as "[a,b]".
-  const auto dashes = std::find(words.begin(), words.end(), "--");
-  const std::vector<std::string> verbatim(dashes == words.end() ? dashes : dashes + 1, words.end());
+  const auto own_end = end_of_own_words(parsers, words);
+  const Words verbatim(own_end != words.end() && *own_end == "--" ? own_end + 1 : own_end, words.end());
   try {
-    app.parse(std::vector<std::string>(std::make_reverse_iterator(dashes), words.rend()));
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(own_end), words.rend()));
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& failure) {
-    const auto chosen = app.get_subcommands();
     refuse_usage(failure.what(),
-                 text("See presto-slots {}--help.", chosen.empty() ? "" : chosen[0]->get_name() + ' '));
+                 text("See presto-slots {}--help.", chosen() == registered_commands().rend() ? "" : chosen()->name + ' '));
   }
-  const Command& command =
-      *std::find_if(registered_commands().begin(), registered_commands().end(),
-                    [&](const Command& known) { return app.got_subcommand(known.name); });
+  const Command& command = *chosen();
   if (!verbatim.empty() && !command.operands) {
     refuse_usage(command.name + " takes nothing after --", text("See presto-slots {} --help.", command.name));
   }

@@ -6,24 +6,10 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
+#include "helperd/cli/server_uri.hpp"
 
 namespace presto {
 namespace {
-
-// The host and port of a URI, with no path. Nothing if it has none that we could dial.
-std::optional<RemoteCall> endpoint_of(std::string_view uri) {
-  if (uri.find("://") == std::string_view::npos) return std::nullopt;
-  std::string_view host = uri.substr(uri.find("://") + 3);
-  host = host.substr(0, host.find_first_of("/?#"));
-  std::int64_t port = uri.starts_with("https:") ? 443 : 80;
-  if (const std::size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']')) {
-    port = parse_integer(host.substr(colon + 1)).value_or(0);
-    host = host.substr(0, colon);
-  }
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  if (host.empty() || port < 1 || port > highest_port) return std::nullopt;
-  return RemoteCall{std::string(host), static_cast<int>(port)};
-}
 
 Json json_or_null(const std::string& body) {
   try {
@@ -41,17 +27,19 @@ std::string why_not_up(const CallResult& result) {
   return info.contains("starting") && info["starting"] == true ? "the server is still starting" : "";
 }
 
-std::string advice_if_slow(Readiness::Outlook outlook) {
-  return outlook == Readiness::Outlook::running ? " If it is only slow, raise --timeout." : "";
+std::string advice_if_slow(Readiness::Outlook outlook, std::string_view timeout_option) {
+  return outlook == Readiness::Outlook::running ? text(" If it is only slow, raise {}.", timeout_option) : "";
 }
 
 }  // namespace
 
-Readiness::Readiness(const std::vector<AwaitedWorker>& workers, std::string coordinator)
-    : coordinator_(std::move(coordinator)) {
+Readiness::Readiness(const std::vector<AwaitedWorker>& workers, const std::string& coordinator) {
   for (const AwaitedWorker& worker : workers) workers_.push_back({worker});
-  if (coordinator_.starts_with("http://")) coordinator_call_ = endpoint_of(coordinator_);
-  if (!coordinator_.empty() && !coordinator_call_) unchecked_because_ = "is not a plain http://host:port";
+  const auto uri = parse_server_uri(coordinator);
+  // What is no URI may still hold a password.
+  coordinator_ = uri ? uri->shown : "in discovery.uri";
+  if (uri && !uri->is_https) coordinator_root_ = uri->root;
+  if (!coordinator.empty() && !coordinator_root_) unchecked_because_ = "is not a plain http://host:port";
 }
 
 void Readiness::look(std::chrono::milliseconds time) {
@@ -66,7 +54,7 @@ void Readiness::look(std::chrono::milliseconds time) {
 }
 
 void Readiness::ask_missing(std::chrono::milliseconds time) {
-  if (coordinator_call_ && !coordinator_busy_) ask_coordinator();
+  if (coordinator_root_ && !coordinator_busy_) ask_coordinator();
   for (WatchedWorker& worker : workers_) {
     if (!worker.busy && worker.stage != WatchedWorker::Stage::answering) ask_worker(worker);
   }
@@ -79,8 +67,8 @@ void Readiness::ask_worker(WatchedWorker& worker) {
   const bool is_http = worker.stage == Stage::http;
   worker.busy = true;
   // A bare connection does a UCX listener no harm.
-  dialer_.dial(is_http ? RemoteCall{worker.address, worker.http_port, "/v1/info"}
-                       : RemoteCall{worker.address, worker.ucx_port},
+  const std::string root = "http://" + authority_of(worker.address, is_http ? worker.http_port : worker.ucx_port);
+  dialer_.dial({.url = root + "/v1/info", .only_connects = !is_http},
                [this, &worker, is_http](const CallResult& result) {
                  worker.busy = false;
                  worker.failure = why_not_up(result);
@@ -96,9 +84,7 @@ void Readiness::ask_worker(WatchedWorker& worker) {
 }
 
 void Readiness::ask_coordinator() {
-  const auto at = [this](const char* path) {
-    return RemoteCall{coordinator_call_->host, coordinator_call_->port, path};
-  };
+  const auto at = [this](const char* path) { return RemoteCall{*coordinator_root_ + path}; };
   coordinator_busy_ = true;
   dialer_.dial(at("/v1/info"), [this, at](const CallResult& info) {
     if (const std::string failure = why_not_up(info); !failure.empty()) {
@@ -108,7 +94,7 @@ void Readiness::ask_coordinator() {
     }
     dialer_.dial(at("/v1/node"), [this, at](const CallResult& nodes) {
       take_node_list(nodes);
-      coordinator_busy_ = coordinator_call_ && coordinator_failure_.empty();
+      coordinator_busy_ = coordinator_root_ && coordinator_failure_.empty();
       if (!coordinator_busy_) return;
       dialer_.dial(at("/v1/cluster"), [this](const CallResult& counts) {
         take_cluster_counts(counts);
@@ -121,7 +107,7 @@ void Readiness::ask_coordinator() {
 void Readiness::take_node_list(const CallResult& result) {
   if (result.status == 401 || result.status == 403) {
     unchecked_because_ = "wants a login";
-    coordinator_call_.reset();
+    coordinator_root_.reset();
     return;
   }
   const Json nodes = json_or_null(result.body);
@@ -135,11 +121,9 @@ void Readiness::take_node_list(const CallResult& result) {
   registered_.clear();
   for (const Json& node : nodes) {
     if (!node.contains("uri") || !node["uri"].is_string()) continue;
-    const std::string uri = node["uri"];
     // A worker with HTTPS is listed at the port after its HTTP port.
-    if (const auto endpoint = endpoint_of(uri)) {
-      registered_.insert(
-          authority_of(endpoint->host, endpoint->port - (uri.starts_with("https:") ? https_port_offset : 0)));
+    if (const auto uri = parse_server_uri(node["uri"])) {
+      registered_.insert(authority_of(uri->host, uri->port - (uri->is_https ? https_port_offset : 0)));
     }
   }
 }
@@ -174,19 +158,25 @@ bool Readiness::all_ready() const {
 }
 
 bool Readiness::coordinator_has_all() const {
-  return !coordinator_call_ || (coordinator_failure_.empty() && count_registered() == workers_.size() &&
+  return !coordinator_root_ || (coordinator_failure_.empty() && count_registered() == workers_.size() &&
                                 in_use_.value_or(0) >= workers_.size());
+}
+
+std::string_view Readiness::state_of_worker(std::size_t index) const {
+  const WatchedWorker& worker = workers_.at(index);
+  if (worker.stage != WatchedWorker::Stage::answering) return "silent";
+  return coordinator_root_ && coordinator_answers() && !is_registered(worker) ? "unregistered" : "up";
 }
 
 std::string Readiness::progress() const {
   const std::string answering = text("{} of {} up", count_answering(), counted(workers_.size(), "worker"));
-  return coordinator_call_ ? text("{}, {} registered", answering, count_registered()) : answering;
+  return coordinator_root_ ? text("{}, {} registered", answering, count_registered()) : answering;
 }
 
-Findings Readiness::worker_findings(Outlook outlook) const {
+Findings Readiness::worker_findings(Outlook outlook, std::string_view timeout_option) const {
   using Stage = WatchedWorker::Stage;
   std::map<std::pair<Stage, std::string>, std::vector<const WatchedWorker*>> by_reason;
-  const bool has_node_list = coordinator_call_ && coordinator_failure_.empty();
+  const bool has_node_list = coordinator_root_ && coordinator_failure_.empty();
   for (const WatchedWorker& worker : workers_) {
     if (worker.stage != Stage::answering || (has_node_list && !is_registered(worker))) {
       by_reason[{worker.stage, worker.failure}].push_back(&worker);
@@ -207,7 +197,7 @@ Findings Readiness::worker_findings(Outlook outlook) const {
           text("{}: the HTTP port does not respond ({}): {}", who, where, first.failure),
           first.was_up ? "See the worker's log."
                        : "See the worker's log, and that it was started with --etc-dir=$PRESTO_ETC_DIR." +
-                             advice_if_slow(outlook));
+                             advice_if_slow(outlook, timeout_option));
     } else if (first.stage == Stage::ucx) {
       findings +=
           make_finding(Code::worker_not_ready,
@@ -225,18 +215,18 @@ Findings Readiness::worker_findings(Outlook outlook) const {
   return findings;
 }
 
-Findings Readiness::findings(Outlook outlook) const {
-  Findings findings = worker_findings(outlook);
+Findings Readiness::findings(Outlook outlook, std::string_view timeout_option) const {
+  Findings findings = worker_findings(outlook, timeout_option);
   if (!unchecked_because_.empty()) {
     findings += make_finding(
         Code::registration_unchecked,
         text("registration is not waited for, since the coordinator {} {}", coordinator_, unchecked_because_),
         "Set query-manager.required-workers on the coordinator, and queries wait for the workers.");
-  } else if (coordinator_call_ && !coordinator_failure_.empty()) {
+  } else if (coordinator_root_ && !coordinator_failure_.empty()) {
     findings +=
         make_finding(Code::coordinator_not_ready,
                      text("the coordinator {} does not respond: {}", coordinator_, coordinator_failure_),
-                     "See its log, and that this is its address." + advice_if_slow(outlook));
+                     "See its log, and that this is its address." + advice_if_slow(outlook, timeout_option));
   } else if (findings.empty() && !coordinator_has_all()) {
     findings += make_finding(Code::worker_not_registered,
                              text("all workers have registered at {}, but it uses only {} of {}",

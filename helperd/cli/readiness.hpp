@@ -22,7 +22,7 @@ struct AwaitedWorker {
 class Readiness {
  public:
   // `coordinator` is a URI, or empty if none is known.
-  Readiness(const std::vector<AwaitedWorker>& workers, std::string coordinator);
+  Readiness(const std::vector<AwaitedWorker>& workers, const std::string& coordinator);
 
   // Asks again whoever is not ready and has no call open, and takes in answers for at most `time`.
   // Once all have answered it asks all again, for as long again, since an early one may have left.
@@ -32,12 +32,14 @@ class Readiness {
   bool is_confirming() const { return confirming_; }
   bool all_ready() const;
   std::string progress() const;
+  std::string_view state_of_worker(std::size_t index) const;  // "up", "silent" or "unregistered"
+  bool coordinator_answers() const { return !coordinator_root_ || coordinator_failure_.empty(); }
 
   // Whether more time could help.
   enum class Outlook { running, ended };
 
   // An error for each reason why workers are missing, and a warning if registration cannot be seen.
-  Findings findings(Outlook outlook) const;
+  Findings findings(Outlook outlook, std::string_view timeout_option = {}) const;
 
  private:
   struct WatchedWorker : AwaitedWorker {
@@ -56,11 +58,11 @@ class Readiness {
   bool coordinator_has_all() const;
   std::size_t count_answering() const;
   std::size_t count_registered() const;
-  Findings worker_findings(Outlook outlook) const;
+  Findings worker_findings(Outlook outlook, std::string_view timeout_option) const;
 
   std::vector<WatchedWorker> workers_;
-  std::string coordinator_;
-  std::optional<RemoteCall> coordinator_call_;  // nothing: registration is not waited for
+  std::string coordinator_;  // for messages
+  std::optional<std::string> coordinator_root_;  // nothing: registration is not waited for
   std::string unchecked_because_;
   bool confirming_ = false;
   bool coordinator_busy_ = false;

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "common/base/format.hpp"
+#include "common/base/strings.hpp"
 #include "common/system/files.hpp"
 #include "helperd/cli/program_output.hpp"
 
@@ -13,18 +14,28 @@ namespace {
 constexpr std::chrono::milliseconds longest_slurm_pause{3000};
 constexpr std::chrono::seconds slurm_answer_time{3};
 
-// A child that its parent has not yet collected still takes signals.
-bool is_zombie(pid_t process) {
+// The fields of /proc/PID/stat from the third on.
+std::vector<std::string> process_status(pid_t process) {
   const std::string status = read_attribute(text("/proc/{}/stat", process));
-  const std::size_t name_end = status.rfind(')');
-  return name_end != std::string::npos && status.compare(name_end, 3, ") Z") == 0;
+  return split(trim(std::string_view(status).substr(status.rfind(')') + 1)), ' ');
+}
+
+// A child that its parent has not yet collected still takes signals.
+bool is_zombie(const std::vector<std::string>& status) {
+  return !status.empty() && status[0] == "Z";
 }
 
 }  // namespace
 
+std::string start_time_of(pid_t process) {
+  constexpr std::size_t start_time_field = 19;
+  const std::vector<std::string> status = process_status(process);
+  return status.size() > start_time_field && !is_zombie(status) ? status[start_time_field] : "";
+}
+
 std::optional<Finding> ended_process(const std::vector<WatchedProcess>& processes) {
   for (const auto& [process, name] : processes) {
-    if ((::kill(process, 0) == 0 || errno != ESRCH) && !is_zombie(process)) continue;
+    if ((::kill(process, 0) == 0 || errno != ESRCH) && !is_zombie(process_status(process))) continue;
     const std::string who =
         name.empty() ? text("process {}", process) : text("{} (process {})", name, process);
     return make_finding(Code::step_ended, who + " has ended before the workers were ready",
@@ -48,7 +59,7 @@ std::optional<Finding> StepLiveness::ask_slurm() {
   if (says("StepId=")) {
     answered_ = true;
     if (says(" State=RUNNING") || says(" State=SUSPENDED")) return std::nullopt;
-  } else if (!says("Job step " + step_ + " not found") && !says("Invalid job id")) {
+  } else if (!(says("Job step ") && says(" not found")) && !says("Invalid job id")) {
     return std::nullopt;
   }
   answered_ = true;

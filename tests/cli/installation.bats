@@ -71,6 +71,7 @@ completions() {
     for option in $(options_in_help presto-slots "$command"); do grep -E -e "^ +$option( |\$)" <<< "$section"; done
   done
   commands | grep -x doctor
+  [[ $output == *"cluster run"*--wrapper*"cluster status"* ]]
 }
 
 @test "presto-helperd(8) has every option" {
@@ -107,5 +108,7 @@ completions() {
   [ "$(completions plan --gpus =)" = "auto off" ]
   [ "$(completions doctor --json --lo)" = --login ]
   [ "$(completions plan --topology '')" = "" ]
+  [ "$(completions cluster '')" = "down run status up --help" ]
+  [ "$(completions cluster up --kind '')" = "cpu gpu" ]
   [ "$(completions exec -- --)" = "" ]
 }

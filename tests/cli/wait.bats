@@ -121,6 +121,32 @@ slots_wait() { run timeout 60 "${inside[@]}" "$PRESTO_STAGE/bin/presto-slots" wa
   done
 }
 
+@test "a password in the coordinator's URI is sent to it and never printed" {
+  listen_as_workers
+  for uri in http://me:hunter2@127.0.0.1:8080 https://me:hunter2@127.0.0.1:8443 'http://me:hunter2@[bad'; do
+    step 2 ".coordinator = \"$uri\"" > run/step.json
+    slots_wait run --timeout 0
+    [[ $output == *"the coordinator "* && $output != *hunter2* ]]
+  done
+  listen 8080 'SYSTEM:timeout 0.2 cat >> asked'
+  step 2 '.coordinator = "http://me:hunter2@127.0.0.1:8080"' > run/step.json
+  slots_wait run --timeout 1
+  grep "Authorization: Basic $(printf me:hunter2 | base64)" asked
+}
+
+@test "a GPU worker without the cuDF exchange has no UCX port to wait for" {
+  listen 10000
+  listen 10010
+  mkdir -p run/worker-0/etc
+  for case in '1 cudf.enabled=true 0' '2 cudf.enabled=false 0' '2 cudf.exchange=true 1'; do
+    read -r workers line expected <<< "$case"
+    step "$workers" '.slots[].gpu = {pci: "0000:01:00.0"}' > run/step.json
+    echo "$line" > run/worker-0/etc/config.properties
+    slots_wait run --timeout 2
+    [ "$status" = "$expected" ]
+  done
+}
+
 @test "a refusal ends the wait with the step's own findings" {
   refusal > draft
   (sleep 0.3 && mv draft run/refused.json) 3>&- &

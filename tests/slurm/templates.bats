@@ -1,49 +1,10 @@
 #!/usr/bin/env bats
 # The sbatch templates as shipped, with tests/doubles/mock-presto for the servers, and made-up GPUs and rails.
 # rig: GPUS=8 NODE_MEMORY=16384
-# shellcheck disable=SC2016 # commands for the job's shell
+# shellcheck disable=SC2016,SC2154 # commands for the job's shell
 
 load cluster
-
-doubles=$BATS_TEST_DIRNAME/../doubles
-
-setup_file() {
-  install "$doubles/mock-presto" "$PREFIX/tests/"
-  install "$doubles/scripted-probe" "$PREFIX/libexec/spank-presto/presto-probe"
-  export PRESTO_LAUNCHER=$PREFIX/tests/mock-presto PRESTO_NATIVE_SERVER=$PREFIX/tests/mock-presto
-}
-
-setup() {
-  cluster_setup
-  cp -r "$BATS_TEST_DIRNAME/../../etc/sbatch" .
-}
-
-# submit SBATCH_ARGUMENT...: starts a job. Its id is in $job and its run folder in $run.
-submit() {
-  job=$(as-user sbatch --parsable --output=job.log "$@")
-  run=presto-$job
-}
-
-# finish: waits for the job's end. Its exit status is in $status and what it printed in $output.
-finish() {
-  eventually no_jobs
-  status=$(scontrol show job "$job" | sed -n 's/.* ExitCode=\([0-9]*\):.*/\1/p')
-  output=$(< job.log)
-  tail -v -n 30 job.log "$run"/*.log "$run/worker-0/worker.log" || true # bats shows this if the test fails
-}
-
-run_job() {
-  submit "$@"
-  finish
-}
-
-nothing_is_left() {
-  local node
-  is "$(pgrep --list-full --uid tester --runstates D,R,S,T)" ""
-  for node in n1 n2 n3; do no_leases $node; done
-}
-
-slots() { jq -r "[.slots[] | $1] | join(\" \")" "$run/step.json"; }
+load presto_jobs
 
 # Each of n1 and n2 gets four rails beside its GPUs.
 attach_rails() {
@@ -82,7 +43,10 @@ attach_rails() {
   mv sbatch 'my templates'
   run_job -N1 --mem=4000 --presto-engine=java --presto-workers=2 --presto-dir='my run' 'my templates/cpu.sbatch'
   is "$status" 0
-  is "$(tail -n 1 'my run/worker-1/etc/jvm.config')" -Xmx1400m
+  # Of 4000 MB the coordinator has a quarter.
+  is "$(tail -qn 1 'my run'/{coordinator,worker-1}/etc/jvm.config | xargs)" "-Xmx800m -Xmx1050m"
+  grep -Fx -e "-Djava.io.tmpdir=$PWD/my run/coordinator/tmp" 'my run/coordinator/etc/jvm.config'
+  grep -x cluster-tag=java 'my run/coordinator/etc/node.properties'
   is "$(jq -r .fabric 'my run/step.json')" off
 }
 
@@ -91,13 +55,14 @@ attach_rails() {
   eventually grep -qs ready: job.log
   scancel "$job"
   finish
+  [[ $output == *"[cluster-interrupted]"* && $output != *"[server-ended]"* ]]
   nothing_is_left
 }
 
 @test "a worker that crashes at its start fails the job, which shows its log" {
   MOCK_CRASH=3 run_job --presto-workers=2 sbatch/cpu.sbatch touch queried
   is "$status" 1
-  [[ $output == *"worker-3/worker.log"*"crashing as told"*"the cluster did not come up"* ]]
+  [[ $output == *"worker-3/worker.log"*"crashing as told"*"the cluster did not come up [cluster-not-up]"* ]]
   [ ! -e queried ]
   nothing_is_left
 }
@@ -106,7 +71,7 @@ attach_rails() {
   PRESTO_LAUNCHER=/absent/launcher run_job sbatch/cpu.sbatch touch queried
   is "$status" 1
   [[ $output == *"/absent/launcher: No such file"*"the cluster did not come up"* ]]
-  [[ $output == "presto: error: the coordinator (process "*") has ended"* && $output != *--timeout* ]]
+  [[ $output == *"the coordinator has ended [server-ended]"* && $output != *timeout* ]]
   run ! grep Killed "$run/workers.log"
   nothing_is_left
 }
@@ -114,7 +79,7 @@ attach_rails() {
 @test "a server that ends under the client ends the job" {
   run_job sbatch/cpu.sbatch sh -c 'scancel --signal=KILL "$SLURM_JOB_ID.$(jq .step_id "$PRESTO_RUN_DIR/step.json")"; sleep 300'
   is "$status" 1
-  [[ $output == *"a worker has ended"* ]]
+  [[ $output == *"has ended"*"[server-ended]"* ]]
   nothing_is_left
 }
 
@@ -123,11 +88,11 @@ attach_rails() {
   chmod 755 leaver
   PRESTO_NATIVE_SERVER=$PWD/leaver run_job --presto-workers=1 sbatch/cpu.sbatch touch queried
   is "$status" 1
-  [[ $output == *"worker 1 has ended with status 0"*"worker-1/worker.log"*"the cluster did not come up"* ]]
+  [[ $output == *"worker-1/worker.log"*"a worker has ended: worker 1 "*"the cluster did not come up"* ]]
   printf '"%s" "$@" &\nuntil [ -e queried ]; do sleep 0.1; done\nkill $!\n' "$PRESTO_NATIVE_SERVER" >> leaver
   PRESTO_NATIVE_SERVER=$PWD/leaver run_job --presto-workers=1 sbatch/cpu.sbatch sh -c 'touch queried; sleep 300'
   is "$status" 1
-  [[ $output == *"worker 1 has ended with status 0"*"a worker has ended"* ]]
+  [[ $output == *"a worker has ended: worker 1 "* ]]
   nothing_is_left
 }
 
@@ -144,7 +109,7 @@ attach_rails() {
   hold_port n1 8080
   run_job -N1 -w n1 sbatch/cpu.sbatch
   is "$status" 1
-  [[ $output == *"something else listens at http://n1:8080"*PRESTO_COORDINATOR_PORT* ]]
+  [[ $output == *"something else listens at http://n1:8080 [coordinator-port-busy]"*PRESTO_COORDINATOR_PORT* ]]
 }
 
 @test "a node that does not load the plugin fails the job loudly" {
@@ -152,7 +117,7 @@ attach_rails() {
   run_job -w 'n[1-2]' --presto-timeout=2 sbatch/cpu.sbatch touch queried
   on-node n2 umount "$CLUSTER/plugstack.conf"
   is "$status" 1
-  [[ $output == *"n2: the plugin did not act"* ]]
+  [[ $output == *"n2: the plugin did not act [worker-not-placed]"* ]]
   [ ! -e queried ]
   nothing_is_left
 }
@@ -169,20 +134,14 @@ attach_rails() {
 @test "a GPU template never runs CPU workers" {
   run_job -N1 --presto-gpus=off --presto-ucx=tcp sbatch/gpu-infiniband.sbatch touch queried
   is "$status" 1
-  [[ $output == *"the worker has no GPU"* ]]
+  [[ $output == *"the worker has no GPU of its own [worker-without-gpu]"* ]]
   [ ! -e queried ]
 }
 
 @test "the container template runs both kinds of server from their images" {
-  printf 'required %s\n' "$PREFIX/tests/enter_root.so" "$PLUGIN" > "$CLUSTER/plugstack.conf"
-  for image in worker coordinator; do
-    as-user mkdir -p $image/etc
-    cp -P /bin /lib /lib64 $image/ 2> /dev/null || true
-    printf 'PATH=/usr/bin\nUCX_TLS=%s\n' $image > $image/etc/environment
-    cp /etc/hosts $image/etc/
-  done
+  for image in worker coordinator; do make_image $image UCX_TLS=$image; done
   PRESTO_WORKER_IMAGE=$PWD/worker PRESTO_COORDINATOR_IMAGE=$PWD/coordinator \
-    PRESTO_MOUNTS=/usr:/usr,$PREFIX/tests:/opt/presto PRESTO_LAUNCHER=/opt/presto/mock-presto \
+    PRESTO_MOUNTS=$image_mounts PRESTO_LAUNCHER=/opt/presto/mock-presto \
     PRESTO_NATIVE_SERVER=/opt/presto/mock-presto run_job sbatch/gpu-container.sbatch sbatch/run-sql 'SELECT 1'
   is "$status" 0
   [[ $output == *"8 of 8 workers up, 8 registered"* ]]
@@ -198,6 +157,9 @@ attach_rails() {
   is "$(grep -v ^presto: job.log)" $'ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true,query_priority=2'
   is "$(slots '.rails[]')" "$(echo mlx5_{0..3}:1 mlx5_{0..3}:1)"
   is "$(grep ^cudf.exchange "$run/worker-5/etc/config.properties" | xargs)" "cudf.exchange=true cudf.exchange.server.port=10013"
+  is "$(jq -r '.[] | select(.sessionProperties.native_cudf_exchange_enabled) | .queryType' \
+    "$run/coordinator/etc/session-property-config.json" | xargs)" "SELECT EXPLAIN"
+  grep -x cluster-tag=native-gpu "$run/coordinator/etc/node.properties"
   run ! grep -r ucxx "$run"/worker-*/etc
   nothing_is_left
 }
@@ -212,5 +174,19 @@ attach_rails() {
   is "$(lines_with '[rail-idle]')" 1
   is "$(slots 'select(.node == "n2") | .rails[]')" "$(echo rdmap{145,145,162,162,179,179,196,196}s0:1)"
   is "$(grep -lx ucxx.error_handling=false "$run"/worker-*/etc/config.properties | wc -l)" 16
+  nothing_is_left
+}
+
+@test "the templates of release 0.1.0 still work, as their users have copied them" {
+  rm -r sbatch
+  tar -xzf "$BATS_TEST_DIRNAME/../fixtures/sbatch-0.1.0.tar.gz"
+  run_job --presto-workers=2 sbatch/cpu.sbatch sbatch/run-sql 'SELECT 1'
+  is "$status $(tail -n 1 job.log)" $'0 SELECT 1\t'
+  PRESTO_SETUP='sbatch/run-sql ANALYZE' run_job -N1 --presto-ucx=tcp --presto-workers=2 sbatch/gpu-infiniband.sbatch \
+    sbatch/run-sql 'SELECT 1'
+  is "$status $(grep -v ^presto: job.log)" $'0 ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true'
+  # And their config with today's template.
+  PRESTO_TEMPLATES=$PWD/sbatch run_job -N1 --presto-engine=java "$BATS_TEST_DIRNAME/../../etc/sbatch/cpu.sbatch"
+  is "$status" 0
   nothing_is_left
 }

@@ -1,0 +1,106 @@
+#include "helperd/cli/cluster/allocation.hpp"
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "helperd/cli/program_output.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::chrono::seconds scontrol_time{10};
+constexpr std::chrono::minutes outline_time{10};  // the job's first step may wait for a Prolog
+constexpr std::string_view option_mark = "_SLURM_SPANK_OPTION_presto_presto_";
+
+std::string ask_scontrol(const std::string& what, const std::string& which) {
+  return program_output({"scontrol", "--oneliner", "show", what, which}, Deadline(scontrol_time)).value_or("");
+}
+
+// From " NAME=VALUE ".
+std::string field_in(const std::string& line, const std::string& name) {
+  const std::size_t found = line.find(text(" {}=", name));
+  if (found == std::string::npos) return "";
+  const std::size_t start = found + name.size() + 2;
+  return line.substr(start, line.find_first_of(" \n", start) - start);
+}
+
+}  // namespace
+
+std::string job_name_for_slurm(const Environment& environment) {
+  const std::string task = value_of(environment, "SLURM_ARRAY_TASK_ID");
+  return task.empty() ? value_of(environment, "SLURM_JOB_ID") : text("{}_{}", value_of(environment, "SLURM_ARRAY_JOB_ID"), task);
+}
+
+OptionValues job_options(const Environment& environment) {
+  OptionValues values;
+  for (const Option& option : options()) {
+    std::string name = text("{}{}", option_mark, option.name);
+    std::ranges::replace(name, '-', '_');
+    // Slurm writes the second form, and the first is the one that srun reads.
+    for (const std::string& variable : {"SLURM_SPANK_" + name, name}) {
+      if (environment.contains(variable)) values.try_emplace(option.name, option.argument != nullptr ? environment.at(variable) : "");
+    }
+  }
+  if (values.contains("workers") && values.at("workers") == "off") values.erase("workers");
+  return values;
+}
+
+Environment environment_for_steps(Environment environment) {
+  const bool is_in_step = environment.contains("SLURM_STEP_ID");
+  std::erase_if(environment, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    return name.find(option_mark) != std::string::npos || name == "PRESTO_ETC_DIR" ||
+           (is_in_step && (name.starts_with("SLURM_CPU_BIND") || name.starts_with("SLURM_MEM_BIND")));
+  });
+  return environment;
+}
+
+CoordinatorNode choose_coordinator_node(const Environment& environment) {
+  const std::string list = value_of(environment, "SLURM_JOB_NODELIST");
+  if (value_of(environment, "SLURM_JOB_ID").empty() || list.empty()) {
+    throw Refusal(make_finding(Code::cluster_needs_job, "a cluster runs inside a Slurm job, and there is none here",
+                               "Submit a template with sbatch, or get nodes with salloc first."));
+  }
+  std::string node = value_of(environment, "SLURMD_NODENAME");
+  const std::vector<std::string> nodes = split(trim(ask_scontrol("hostnames", list)), '\n');
+  if (nodes.empty() || nodes[0].find(' ') != std::string::npos) {
+    throw Refusal(make_finding(Code::cluster_needs_job, text("scontrol does not list the job's nodes, {}", list),
+                               "Put Slurm's commands on the PATH."));
+  }
+  if (std::ranges::count(nodes, node) == 0) node = nodes[0];
+  // Under PrivateData=nodes a user learns only the name.
+  const std::string address = field_in(ask_scontrol("node", node), "NodeAddr");
+  return {node, address.empty() ? node : address};
+}
+
+NodeOutline outline_of_node(const std::string& node, const Environment& environment) {
+  std::vector<std::string> words{
+      "/bin/sh", "-c",
+      "echo \" numa=$(lscpu --parse=NODE | grep -v '^#' | sort -u | wc -l) gpus=$SLURM_GPUS_ON_NODE\" "
+      "$(test -d /sys/module/mlx5_core && echo mellanox=yes) $(test -d /sys/module/efa && echo efa=yes)"};
+  if (value_of(environment, "SLURMD_NODENAME") != node) {
+    words.insert(words.begin(), {"srun", "--presto-workers=off", "--job-name=outline", "--overlap", "--nodes=1",
+                                 "--ntasks=1", "--ntasks-per-node=1", "--export=ALL", "--nodelist=" + node});
+  }
+  const std::string answer = program_output(words, Deadline(outline_time)).value_or("no answer");
+  const auto count = [&](const char* name) { return static_cast<int>(parse_integer(field_in(answer, name)).value_or(0)); };
+  if (count("numa") == 0) {
+    throw Refusal(make_finding(Code::cluster_not_up, text("cannot count the NUMA nodes of {}: {}", node, trim(answer)),
+                               "See that srun works in this job, and that the node has lscpu."));
+  }
+  return {count("numa"), count("gpus"), !field_in(answer, "mellanox").empty(), !field_in(answer, "efa").empty()};
+}
+
+std::optional<Finding> end_of_job(const std::string& job) {
+  const std::string answer = ask_scontrol("job", job);
+  const std::string state = field_in(answer, "JobState");
+  if (state.empty() || state == "RUNNING" || state == "SUSPENDED" || state == "CONFIGURING") return std::nullopt;
+  if (state == "TIMEOUT" || field_in(answer, "Reason") == "TimeLimit") {
+    return make_finding(Code::cluster_interrupted, text("job {} has reached its time limit", job),
+                        "Raise --time. With sbatch --signal=B:TERM@SECONDS, the servers are stopped that long "
+                        "before the limit, and have time to write their profiles.");
+  }
+  return make_finding(Code::cluster_interrupted, text("Slurm is ending job {}", job),
+                      "If you did not cancel it, sacct tells whether it was preempted or lost a node.");
+}
+
+}  // namespace presto

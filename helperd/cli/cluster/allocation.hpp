@@ -1,0 +1,43 @@
+// The Slurm job that a cluster runs in.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/base/environment.hpp"
+#include "common/model/finding.hpp"
+#include "common/model/options.hpp"
+
+namespace presto {
+
+// "812", or "800_12" for a task of an array, one of which has the id of the whole array. Empty outside a job.
+std::string job_name_for_slurm(const Environment& environment);
+
+// The --presto-* options that sbatch or salloc got.
+OptionValues job_options(const Environment& environment);
+
+// Without those options, and without what an enclosing step has set for itself.
+Environment environment_for_steps(Environment environment);
+
+struct CoordinatorNode {
+  std::string name;
+  std::string address;
+};
+
+// This host if it is a node of the job, or else the first. Throws Refusal outside a job.
+CoordinatorNode choose_coordinator_node(const Environment& environment);
+
+struct NodeOutline {
+  int numa_nodes = 1;
+  int gpus = 0;  // that the job has there
+  bool has_mellanox = false;
+  bool has_efa = false;
+};
+
+// Takes a short step, unless this process runs on `node`. Throws Refusal.
+NodeOutline outline_of_node(const std::string& node, const Environment& environment);
+
+// An error if Slurm is ending the job, which explains every server's end.
+std::optional<Finding> end_of_job(const std::string& job);
+
+}  // namespace presto

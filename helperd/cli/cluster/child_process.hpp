@@ -1,0 +1,36 @@
+// The sruns and the client, and the signals that ask this process to stop.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/environment.hpp"
+
+namespace presto {
+
+struct ChildOptions {
+  // In a session of its own, Ctrl-C at the terminal does not reach it.
+  enum class Group { ours, own, own_session };
+
+  Environment environment;
+  Group group = Group::ours;
+  std::string log;  // its output is appended here and it has no other file of ours; empty: it has them all
+  bool outlives_us = false;
+};
+
+// It starts with no signal blocked. Throws Refusal if the program cannot be run.
+pid_t start_child(std::vector<std::string> words, const ChildOptions& options);
+
+// As a shell gives it, once the child has ended. Does not wait.
+std::optional<int> collect_child(pid_t child);
+
+// From here on, signals that would end this process are kept for take_stop_signal().
+void hold_stop_signals();
+
+// One that has come since the last call, or 0.
+int take_stop_signal();
+
+}  // namespace presto

@@ -1,0 +1,55 @@
+// cluster.json: what `status` and `down` need to know of a cluster that another process has started.
+#pragma once
+
+#include <string>
+
+#include "common/base/environment.hpp"
+#include "common/base/id_set.hpp"
+#include "common/model/options.hpp"
+
+namespace presto {
+
+inline constexpr const char* workers_log_name = "workers.log";
+inline constexpr const char* coordinator_log_name = "coordinator.log";
+
+struct SrunProcess {
+  int pid = 0;  // 0: not started
+  std::string start_time;
+};
+
+struct ClusterRecord {
+  std::string folder;              // the run folder, which is not stored
+  std::string state = "starting";  // then "up", "stopping" and "down"
+  std::string job;                 // as Slurm's commands take it
+  std::string restarts;
+  std::string server;
+  std::string coordinator_node;
+  std::string host;  // of the sruns
+  SrunProcess coordinator;
+  SrunProcess workers;
+  int grace_seconds = 0;
+  std::size_t workers_log_shown = 0;  // bytes that the user has seen
+
+  std::string path(std::string_view name) const { return folder + '/' + std::string(name); }
+};
+
+// Each throws Refusal.
+ClusterRecord read_cluster_file(const std::string& folder);
+void write_cluster_file(const ClusterRecord& record);
+
+// The run folder that `options` name, or else the job's own. It need not exist.
+std::string wanted_run_folder(const OptionValues& options, const Environment& environment);
+
+// Makes `record.folder` and writes the file there. Where an earlier cluster of the same job has the folder,
+// it takes FOLDER-2, FOLDER-3 and so on, unless the user has typed this very one. Throws Refusal.
+void claim_run_folder(ClusterRecord& record, bool is_typed);
+
+// The last of that series.
+std::string latest_run_folder(const std::string& first);
+
+// The workers whose tasks have ended.
+IdSet ended_workers(const ClusterRecord& record);
+
+std::string own_host_name();
+
+}  // namespace presto

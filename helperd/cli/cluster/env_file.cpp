@@ -1,0 +1,52 @@
+#include "helperd/cli/cluster/env_file.hpp"
+
+#include <cerrno>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/model/finding.hpp"
+#include "common/presto/plain_text.hpp"
+#include "common/system/files.hpp"
+#include "helperd/cli/program_output.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::size_t max_env_file_bytes = 65536;
+constexpr std::chrono::seconds env_file_time{30};
+
+// Ours stay readable but are no longer exported, so what is exported afterwards is the file's, even where
+// its value is the same. The list lies between two empty entries.
+constexpr const char* list_assignments =
+    R"(export -n $(compgen -e); set -ae; eval "$PRESTO_ENV_TEXT"; set +ae; printf '\0'; unset IFS;)"
+    R"( for presto_name in $(compgen -e); do printf '%s=%s\0' "$presto_name" "${!presto_name}"; done; printf '\0')";
+
+[[noreturn]] void refuse_env_file(const std::string& path, std::string_view why) {
+  throw Refusal(make_finding(Code::env_file_invalid, text("cannot use the env file {}: {}", path, why),
+                             "Give a text file of at most 64 KiB with NAME=VALUE lines as bash reads them: no "
+                             "blanks around =, and quotes around a value with blanks."));
+}
+
+}  // namespace
+
+Environment read_env_file(const std::string& path) {
+  const auto bytes = read_file(path, max_env_file_bytes);
+  if (!bytes) refuse_env_file(path, describe_errno(errno));
+  std::string script;
+  for (const std::string plain = plain_text(*bytes); const std::string_view line : lines_of(plain)) script.append(line) += '\n';
+  if (script.find('\0') != std::string::npos) refuse_env_file(path, "it is not text");
+
+  const auto output = program_output({"bash", "-c", list_assignments, path}, Deadline(env_file_time), {{"PRESTO_ENV_TEXT", script}});
+  if (!output) refuse_env_file(path, text("bash is missing, or has not read it in {} s", env_file_time.count()));
+  const std::vector<std::string> entries = split(*output, '\0');
+  if (entries.size() < 3) refuse_env_file(path, trim(*output).empty() ? "a command in it fails" : trim(*output));
+  Environment variables;
+  for (std::size_t at = 1; at + 2 < entries.size(); ++at) {
+    const std::size_t equals = entries[at].find('=');
+    variables[entries[at].substr(0, equals)] = entries[at].substr(equals + 1);
+  }
+  variables.erase("_");
+  return variables;
+}
+
+}  // namespace presto

@@ -1,0 +1,69 @@
+// presto-slots run-sql: the small client of the sbatch templates.
+#include <unistd.h>
+
+
+#include "common/base/environment.hpp"
+#include "common/base/format.hpp"
+#include "common/base/json.hpp"
+#include "common/base/strings.hpp"
+#include "common/presto/plain_text.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "helperd/cli/cluster/statement_client.hpp"
+#include "helperd/cli/command.hpp"
+#include "helperd/cli/server_uri.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::chrono::seconds page_time{300};
+
+std::string column_text(const Json& value) {
+  const std::string plain = value.is_string() ? value.get<std::string>()
+                            : value.is_number_float() ? text("{}", value.get<double>()) : dump_json(value);
+  std::string escaped;
+  for (const char letter : plain) {
+    const std::size_t special = std::string_view("\t\n\r\\").find(letter);
+    escaped += special == std::string_view::npos ? std::string(1, letter) : std::string{'\\', "tnr\\"[special]};
+  }
+  return escaped;
+}
+
+void print_row(const Json& row) {
+  std::vector<std::string> columns;
+  for (const Json& value : row) columns.push_back(column_text(value));
+  print_output(join(columns, "\t") + '\n');
+}
+
+int run_sql(const Invocation& invocation) {
+  if (invocation.operands.empty()) refuse_usage("there is no statement to run", "Give run-sql SQL..., each in quotes.");
+  const Environment environment = parse_environment(environ);
+  const auto server = parse_server_uri(invocation.get("server", value_of(environment, "PRESTO_SERVER")));
+  if (!server) {
+    refuse_usage("PRESTO_SERVER is not the URI of a coordinator",
+                 "Run this as the client of a template, or set it to what presto-slots cluster up printed.");
+  }
+  StatementClient client(server->root, value_of(environment, "PRESTO_SESSION"), page_time);
+  for (const std::string& operand : invocation.operands) {
+    const std::vector<std::string> statements = split_statements(plain_text(operand));
+    // "$(cat q1.sql)" of a file that is missing must not pass for a query.
+    if (statements.empty()) refuse_usage("an argument holds no statement", "If it comes from a file, see that the file is there.");
+    for (const std::string& statement : statements) {
+      if (const auto failure = client.run(statement, print_row)) {
+        print_message(text("run-sql: {}\n", *failure));
+        return exit_finding;
+      }
+    }
+  }
+  return exit_fine;
+}
+
+const CommandRegistration run_sql_registration({
+    .name = "run-sql",
+    .summary = "Run statements in one session, and print their rows with tabs between the columns.",
+    .arguments = {{"server", "URI", "The coordinator (default: PRESTO_SERVER)."}},
+    .operands = Argument{"SQL", "", "Statements. PRESTO_SESSION gives their session properties, as a=b,c=d."},
+    .run = run_sql,
+});
+
+}  // namespace
+}  // namespace presto

@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# etc/sbatch/run-sql against a scripted coordinator, in a network namespace of its own.
+
+bats_require_minimum_version 1.5.0
+
+setup() {
+  cd "$BATS_TEST_TMPDIR" || return
+  # Statement N gets reply-N: header lines, then the body on the last line. Each request is noted in `asked`.
+  cat > answer << 'END'
+#!/bin/bash
+read -r _ path _
+while read -r header && header=${header%$'\r'} && [ -n "$header" ]; do
+  case $header in
+    Content-Length:*) read_bytes=${header#*: } ;;
+    X-Presto-User:* | *NONE) ;;
+    X-Presto-*) sent+=" [${header#X-Presto-}]" ;;
+  esac
+done
+read -r -N "${read_bytes:-0}" body
+echo "${body:-$path}${sent:-}" >> asked
+reply=reply-$(wc -l < asked)
+[ -e "$reply" ] || echo '{}' > "$reply"
+printf 'HTTP/1.0 200 OK\r\n%b\r\n%s' "$(sed '$d; s/$/\\r\\n/' "$reply" | tr -d '\n')" "$(tail -n 1 "$reply")"
+END
+  chmod +x answer
+  unshare --net sh -c 'ip link set lo up && exec socat TCP4-LISTEN:8080,reuseaddr,fork EXEC:./answer' 3>&- &
+  server=$!
+  until [ "$(< "/proc/$server/comm")" = socat ] && [ -n "$(nsenter -t $server -n ss -Hltn)" ]; do sleep 0.01; done
+  export PRESTO_SERVER=http://127.0.0.1:8080 PATH=$PRESTO_STAGE/bin:$PATH
+}
+
+teardown() { kill "$server"; }
+
+sql() { run nsenter -t "$server" -n "$BATS_TEST_DIRNAME/../../etc/sbatch/run-sql" "$@"; }
+
+@test "rows of all pages are printed with their digits intact" {
+  echo '{"nextUri": "http://127.0.0.1:8080/next", "data": [[9007199254740993, -9223372036854775808, 0.1, 2.0]]}' > reply-1
+  printf '%s\n' '{"data": [["a\tb\\", null, true, [9007199254740993]]]}' > reply-2
+  sql 'SELECT 1'
+  [ "$status" = 0 ]
+  [ "$output" = $'9007199254740993\t-9223372036854775808\t0.1\t2\na\\tb\\\\\tnull\ttrue\t[9007199254740993]' ]
+}
+
+@test "what a statement sets holds for the next ones" {
+  printf '%s\n' 'x-presto-set-session: a=2' '{}' > reply-1
+  printf '%s\n' 'X-Presto-Set-Catalog: tpch' 'X-Presto-Set-Schema: sf1' 'X-Presto-Clear-Session: b' '{}' > reply-2
+  printf '%s\n' 'X-Presto-Added-Prepare: q=SELECT+1' 'X-Presto-Started-Transaction-Id: 7' '{}' > reply-3
+  PRESTO_SESSION=a=1,b=1 sql A B C D
+  diff asked - << 'END'
+A [Session: a=1,b=1]
+B [Session: b=1,a=2]
+C [Catalog: tpch] [Schema: sf1] [Session: a=2]
+D [Catalog: tpch] [Schema: sf1] [Transaction-Id: 7] [Prepared-Statement: q=SELECT+1] [Session: a=2]
+END
+}
+
+@test "semicolons end statements, but not in strings, names and comments" {
+  sql $'\xef\xbb\xbfA ;\r\n' "B ';''' \";\" /* ; */; C; -- the end; really"
+  [ "$status" = 0 ]
+  [ "$(< asked)" = $'A\nB \';\'\'\' ";" /* ; */\nC' ]
+}
+
+@test "a failed statement ends the run, and an empty one or a missing server is bad usage" {
+  echo '{"error": {"message": "no such table"}}' > reply-1
+  sql A B
+  [ "$status $output $(< asked)" = "1 run-sql: no such table A" ]
+  PRESTO_SERVER=http://127.0.0.1:1 sql A
+  [[ $status = 1 && $output == *"Connection refused" ]]
+  sql ''
+  [ "$status" = 2 ]
+  PRESTO_SERVER='' sql A
+  [ "$status" = 2 ]
+}

@@ -1,0 +1,165 @@
+#!/usr/bin/env bats
+# presto-slots cluster: up, status and down, and what its options add to the templates.
+# rig: GPUS=2 NODE_MEMORY=16384
+# shellcheck disable=SC2016,SC2154 # commands for the job's shell
+
+load cluster
+load presto_jobs
+
+# in_allocation SALLOC_OPTION...: runs standard input as a script in sbatch/, on the login node.
+in_allocation() {
+  cat > session
+  chown -R tester: sbatch
+  cd sbatch || return
+  user salloc -Q --exclusive --mem=0 "$@" bash -e ../session
+}
+
+@test "a cluster goes up twice in one allocation, each time with its own settings, also with SIGCHLD blocked" {
+  echo connector.name=own > sbatch/config/coordinator-catalog/tpch.properties
+  in_allocation -N2 --presto-workers=1 << 'END'
+for drivers in 3 5; do
+  eval "$(env --block-signal=CHLD presto-slots cluster up --kind cpu --set task.max-drivers-per-task=$drivers \
+    --set catalog/tpch.properties:a.b=$drivers --coordinator-set query.max-history=$drivers --coordinator-heap 2g)"
+  presto-slots cluster status --json > status$drivers
+  ./run-sql "SELECT $drivers;"
+  presto-slots cluster up --kind cpu --dir second 2> second.log || true
+  pid=$(< "$PRESTO_RUN_DIR/worker-1/pid")
+  echo "$(ps -o comm= "$pid") of $(ps -o comm= "$(ps -o ppid= "$pid" | xargs)")"
+  grep -E '^SigBlk' "/proc/$pid/status"
+  presto-slots cluster down
+done
+presto-slots cluster status || echo "status $?"
+END
+  is "$status" 0
+  [[ $output == *$'SELECT 3\t\nucx-worker of slurmstepd\nSigBlk:\t0000000000000000'*"SELECT 5"*"is down."*"status 1" ]]
+  is "$(jq -r '[.state, .server, .coordinator.state, .workers[].state] | join(" ")' status5)" "up http://n1:8080 up up up"
+  first=$(jq -r .run_dir status3) second=$(jq -r .run_dir status5)
+  is "$second" "$first-2"
+  grep -x task.max-drivers-per-task=3 "$first/worker-1/etc/config.properties"
+  grep -x a.b=5 "$second/worker-1/etc/catalog/tpch.properties"
+  grep -x query.max-history=5 "$second/coordinator/etc/config.properties"
+  grep -x optimizer.generate-domain-filters=true "$second/coordinator/etc/node.properties"
+  is "$(< "$second/coordinator/etc/catalog/tpch.properties")" connector.name=own
+  is "$(tail -n 1 "$second/coordinator/etc/jvm.config")" -Xmx2048m
+  is "$(jq '(.slots[1].memory_bytes - .slots[0].memory_bytes) / 1048576 | round' "$second/step.json")" 2560
+  [[ $(head -n 1 "$second/worker-1/worker.log") == *"process $(jq '.workers[1].pid' status5) on n2, with CPUs $(jq -r '.slots[1].cpus' "$second/step.json") and memory nodes "[0-9]* ]]
+  grep -F '[coordinator-port-busy]' second.log
+  nothing_is_left
+}
+
+@test "status names a dead worker, and down on another host stops the rest" {
+  in_allocation -N2 --presto-workers=1 << 'END'
+presto-slots cluster up --kind cpu --dir 'my run%%'
+kill -KILL "$(< 'my run%/worker-1/pid')"
+until [ -e 'my run%/ended/1' ]; do sleep 0.1; done
+presto-slots cluster status --dir 'my run%%' || echo "status $?"
+srun --presto-workers=off --overlap -N1 -n1 --ntasks-per-node=1 presto-slots cluster down --dir 'my run%%'
+squeue -h -s -o 'left: %j' | grep -E 'workers|coordinator' || true
+END
+  is "$status" 0
+  [[ $output == *"is degraded"*"worker 0 "*" up"*"worker 1 "*" ended"*"n2: worker 1 has ended [server-ended]"*"status 1"*"is down" ]]
+  nothing_is_left
+}
+
+@test "a template runs inside salloc with its own options, and a client's words stay as they are" {
+  mkdir sbatch/sf=100
+  printf '#!/bin/sh\nprintf "<%%s>" "$@"; sleep 300 & exit 7\n' > sbatch/sf=100/bench
+  chmod 755 sbatch/sf=100/bench
+  in_allocation -N1 --gpus-per-node=2 --presto-ucx=tcp << 'END'
+sed -i s/workers=4/workers=2/ gpu-infiniband.sbatch
+bash gpu-infiniband.sbatch --dir run --no-record sf=100/bench --set '[a,b]' -- '' || echo " status $?"
+END
+  [[ $output == *"2 of 2 workers up"*"<--set><[a,b]><--><> status 7" ]]
+  nothing_is_left
+}
+
+@test "the tasks of an array get folders by their index, also under --chdir" {
+  as-user mkdir elsewhere
+  job=$(as-user sbatch --parsable --array=1-2 -N1 --chdir=elsewhere sbatch/cpu.sbatch sh -c 'sleep $SLURM_ARRAY_TASK_ID && presto-slots cluster status')
+  eventually no_jobs
+  tail elsewhere/slurm-*
+  for task in 1 2; do
+    grep "presto-${job}_$task is up" "elsewhere/slurm-${job}_$task.out"
+    is "$(jq -r .state "elsewhere/presto-${job}_$task/cluster.json")" down
+  done
+  run ! grep -E 'error|warning' elsewhere/slurm-*
+  nothing_is_left
+}
+
+@test "a wrapper runs on the chosen workers, keeps its grace time when others fail, and is named if it outlasts it" {
+  cat > profiler << 'END'
+#!/bin/bash
+report=$1
+shift
+trap 'sleep $((PRESTO_WORKER_ID == 1 ? 1 : 300)); echo profile > "$report"; exit 143' TERM
+"$@" &
+while sleep 0.1 || true; do :; done
+END
+  chmod 755 profiler
+  run_job -N1 --presto-workers=3 sbatch/cpu.sbatch --wrapper './profiler "$PRESTO_WORKER_DIR/report"' \
+    --wrapped-workers 1-2 --grace 6 true
+  is "$status" 0
+  is "$(echo "$run"/*/report)" "$run/worker-1/report"
+  [[ $output == *": worker 2 still ran 6 s after SIGTERM, and had to be killed [server-killed]"* ]]
+  nothing_is_left
+}
+
+@test "a signal stops the cluster and the client, and leaves the allocation" {
+  in_allocation -N1 --presto-workers=1 << 'END'
+presto-slots cluster run --kind cpu sh -c 'touch began; sleep 300' &
+until [ -e began ]; do sleep 0.1; done
+kill -HUP $!
+wait $! || echo "status $?"
+squeue -h -s -o 'left: %j'
+END
+  [[ $output == *"Hangup [cluster-interrupted]"*"status 129" ]]
+  nothing_is_left
+}
+
+@test "CPU workers run from an image, where an env file beats it and a server has a temporary folder of its own" {
+  make_image image A=image B=image TMPDIR=/absent
+  printf '\xef\xbb\xbf# from Windows\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n' > worker.env
+  echo B=own > coordinator.env
+  printf '#!/bin/sh\necho "sees $A $B $C $UCX_NET_DEVICES $(mktemp)"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
+  chmod 755 sbatch/config/server
+  PRESTO_WORKER_IMAGE=$PWD/image PRESTO_COORDINATOR_IMAGE=$PWD/image PRESTO_MOUNTS=$image_mounts \
+    PRESTO_LAUNCHER=$PWD/sbatch/config/server PRESTO_NATIVE_SERVER=$PWD/sbatch/config/server \
+    run_job sbatch/cpu.sbatch --env-file worker.env --coordinator-env-file coordinator.env
+  is "$status" 0
+  grep "^sees 42 image x y eth0 $PWD/$run/worker-1/tmp/" "$run/worker-1/worker.log"
+  grep "^sees image own   $PWD/$run/coordinator/tmp/" "$run/coordinator.log"
+  nothing_is_left
+}
+
+@test "statistics are gathered on CPU workers first, and a coordinator that lacks the exchange's property never gets it" {
+  MOCK_LACKS=native_cudf_exchange_enabled PRESTO_CPU_SETUP='sbatch/run-sql ANALYZE' \
+    run_job -N1 --gpus-per-node=2 --presto-workers=2 --presto-ucx=tcp sbatch/gpu-infiniband.sbatch sbatch/run-sql 'SELECT 1'
+  is "$status $(grep -v ^presto: job.log)" $'0 ANALYZE\t\nSELECT 1\t'
+  is "$(lines_with '[cudf-exchange-not-set]')" 1
+  [ ! -e "$run/coordinator/etc/session-property-config.properties" ]
+  is "$(jq -c '[.slots[].gpu != null]' "$run"/{cpu-setup/,}step.json | xargs)" "[false,false] [true,true]"
+  grep -x cudf.enabled=false "$run/cpu-setup/worker-0/etc/config.properties"
+  nothing_is_left
+}
+
+@test "bad input is refused before any server starts, and a refused start can be tried again in its folder" {
+  echo 'A = 1' > sbatch/bad.env
+  in_allocation -N1 --presto-workers=1 << 'END'
+try() { presto-slots cluster "$@" 2>&1 | grep -o '\[[a-z-]*\]$' | xargs; }
+try up --set node.id=x
+try up --set no-value
+try up --env-file bad.env
+try up --config absent
+try run ./absent
+try down --dir absent
+try up --kind cpu --dir run --coordinator-set 'query.max-memory={{ .X }}GB'
+try up --kind cpu --dir run --set system-memory-gb=lots
+try run --kind cpu --dir run --coordinator-heap 14g
+try run --kind cpu --dir run
+SLURM_JOB_ID= try up
+END
+  is "$(tr -d '[]' <<< "$output" | xargs)" "option-invalid option-invalid env-file-invalid cluster-config-missing \
+command-failed cluster-unknown template-unfilled template-size-invalid coordinator-memory-large run-folder-in-use \
+cluster-needs-job"
+  nothing_is_left
+}
