@@ -23,11 +23,12 @@ Environment env_file_variables(const Environment& environment) {
   return variables;
 }
 
-void set_aside_coordinator_memory(Plan& plan, const std::string& node, const Environment& environment) {
-  if (node.empty() || node != value_of(environment, coordinator_node_variable)) return;
+std::uint64_t set_aside_coordinator_memory(Plan& plan, const std::string& node,
+                                           const Environment& environment) {
+  if (node.empty() || node != value_of(environment, coordinator_node_variable)) return 0;
   double total = 0;
   for (const Slot& slot : plan.slots) total += static_cast<double>(slot.memory_bytes);
-  if (total == 0) return;
+  if (total == 0) return 0;
   const std::int64_t asked_mb = parse_integer(value_of(environment, coordinator_memory_variable)).value_or(0);
   double taken = asked_mb > 0 ? static_cast<double>(asked_mb) * (1U << 20U)
                               : std::min(total / 4, static_cast<double>(most_default_coordinator_bytes));
@@ -43,6 +44,7 @@ void set_aside_coordinator_memory(Plan& plan, const std::string& node, const Env
   for (Slot& slot : plan.slots) {
     slot.memory_bytes -= static_cast<std::uint64_t>(static_cast<double>(slot.memory_bytes) * (taken / total));
   }
+  return static_cast<std::uint64_t>(taken);
 }
 
 std::uint64_t default_coordinator_bytes(std::uint64_t kept_bytes) {

@@ -20,8 +20,9 @@ Environment env_file_variables(const Environment& environment);
 inline constexpr const char* coordinator_node_variable = "PRESTO_COORDINATOR_NODE";
 inline constexpr const char* coordinator_memory_variable = "PRESTO_COORDINATOR_MEMORY_MB";
 
-// On the coordinator's node, takes its memory out of the slots, each in proportion.
-void set_aside_coordinator_memory(Plan& plan, const std::string& node, const Environment& environment);
+// On the coordinator's node, takes its memory out of the slots, each in proportion. Returns the bytes.
+std::uint64_t set_aside_coordinator_memory(Plan& plan, const std::string& node,
+                                           const Environment& environment);
 
 // What was set aside without a number, told from what the node's slots have kept.
 std::uint64_t default_coordinator_bytes(std::uint64_t kept_bytes);

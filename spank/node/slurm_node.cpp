@@ -6,6 +6,7 @@
 #include "common/base/json.hpp"
 #include "common/placement/peer_routes.hpp"
 #include "common/preparation/prepare.hpp"
+#include "common/presto/cluster_variables.hpp"
 #include "common/run_folder/step_files.hpp"
 #include "common/system/child_output.hpp"
 #include "common/system/messages_to_user.hpp"
@@ -60,6 +61,7 @@ Plan SlurmNode::prepare(const std::vector<std::string>& views, bool node_address
       user[name] = value_of(step_.submitted, name);
     plan = prepare_with(node_address, user);
   }
+  coordinator_bytes_ = set_aside_coordinator_memory(plan, task_.node, step_.submitted);
   for (Slot& slot : plan.slots) {
     if (!step_.request.verbose) slot.why.clear();  // keeps the report small
   }
@@ -106,6 +108,8 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
       .fabric = plan.fabric,
       .shape = shape_of(plan.slots, step_.helper.inventory),
       .findings = checks_ ? daemon_warnings(step_, plan, result.findings) : Findings{}};
+  // The coordinator's node is still like the others.
+  report.shape.memory_bytes += coordinator_bytes_;
   checks_.reset();
   report.findings += result.findings;
   for (Slot& slot : plan.slots) {
@@ -148,10 +152,14 @@ void SlurmNode::end_probes() {
 std::optional<Findings> SlurmNode::write_run_folder(const StepRecord& record, const Proof& proof,
                                                     const Deadline& deadline) {
   const ChildOutput written = output_of_child(
-      [&](int output) { return write_all(output, encode_findings(write_step_files(step_.request.run_folder, record, proof))); }, deadline);
+      [&](int output) {
+        return write_all(output, encode_findings(write_step_files(step_.request.run_folder, record, proof)));
+      },
+      deadline);
   if (written.timed_out) return std::nullopt;
   if (written.succeeded) return decode_findings(written.bytes);
-  return Findings{make_finding(Code::run_folder_unusable, "the process that writes step.json has died", "See in dmesg whether it ran out of memory.")};
+  return Findings{make_finding(Code::run_folder_unusable, "the process that writes step.json has died",
+                               "See in dmesg whether it ran out of memory.")};
 }
 
 std::vector<int> SlurmNode::find_absent_slurmds(const std::vector<std::string>& addresses) {

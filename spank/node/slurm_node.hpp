@@ -36,6 +36,7 @@ class SlurmNode : public NodeServices {
   const Task& task_;
   const Step& step_;
   Grant grant_;
+  std::uint64_t coordinator_bytes_ = 0;  // taken out of the slots
   std::optional<PeerRoutes> routes_;
   std::optional<ProbeSession> checks_;
   std::optional<ProofSession> proof_;

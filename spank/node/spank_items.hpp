@@ -6,6 +6,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
+#include "common/presto/cluster_variables.hpp"
 #include "spank/slurm_api.hpp"
 
 namespace presto {
@@ -29,8 +30,12 @@ inline std::string spank_text(spank_t spank, spank_item_t item) {
   return value != nullptr ? value : "";
 }
 
+// With the variables of a cluster's env file on top.
 inline Environment task_environment(spank_t spank) {
-  return parse_environment(spank_item<char**>(spank, S_JOB_ENV));
+  Environment given = parse_environment(spank_item<char**>(spank, S_JOB_ENV));
+  Environment environment = env_file_variables(given);
+  environment.merge(given);
+  return environment;
 }
 
 }  // namespace presto

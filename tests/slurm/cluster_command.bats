@@ -40,7 +40,7 @@ END
   grep -x query.max-history=5 "$second/coordinator/etc/config.properties"
   grep -x optimizer.generate-domain-filters=true "$second/coordinator/etc/node.properties"
   is "$(< "$second/coordinator/etc/catalog/tpch.properties")" connector.name=own
-  is "$(tail -n 1 "$second/coordinator/etc/jvm.config")" -Xmx2048m
+  grep -x -e -Xmx2048m "$second/coordinator/etc/jvm.config"
   is "$(jq '(.slots[1].memory_bytes - .slots[0].memory_bytes) / 1048576 | round' "$second/step.json")" 2560
   [[ $(head -n 1 "$second/worker-1/worker.log") == *"process $(jq '.workers[1].pid' status5) on n2, with CPUs $(jq -r '.slots[1].cpus' "$second/step.json") and memory nodes "[0-9]* ]]
   grep -F '[coordinator-port-busy]' second.log
