@@ -2,7 +2,7 @@ presto-slots(1) "spank-presto"
 
 # NAME
 
-presto-slots - place Presto workers on a node, and check the node and its fabric
+presto-slots - place and check Presto workers, and run Presto clusters under Slurm
 
 # SYNOPSIS
 
@@ -18,7 +18,12 @@ A _slot_ is the cores, memory, GPU, rails and ports of one worker. A _rail_ is o
 the fabric's kind. *presto-slots* plans and checks slots with the same code as the Slurm plugin, and needs no
 Slurm for that. An option that it shares with *srun*(1) may also be spelled with the prefix *--presto-*.
 
-What it has to report is a _finding_: a severity, what was seen, a stable code in brackets, and a fix.
+*presto-slots cluster* runs a whole Presto cluster inside a Slurm job: a coordinator on one node, and workers on
+every node through the plugin. *cluster run* starts it, runs a client and stops it, and is what the sbatch templates
+in _share/spank-presto/sbatch_ call. *cluster up* leaves it running until *cluster down*. Each cluster keeps its
+config and logs in a _run folder_, which all nodes must share.
+
+What *presto-slots* has to report is a _finding_: a severity, what was seen, a stable code in brackets, and a fix.
 
 # COMMANDS
 
@@ -34,11 +39,20 @@ What it has to report is a _finding_: a severity, what was seen, a stable code i
 *2*
 	Bad usage.
 
+*cluster run* exits with its client's status if the cluster lasted as long as the client, and with 128 plus the
+signal's number if a signal stopped it. *cluster status* exits 1 unless every server is up.
+
 # EXAMPLES
 
 See where eight workers would go on this node:
 
 	presto-slots plan --workers 8 --ucx efa
+
+Inside *salloc*(1), start a cluster with one setting changed, query it and stop it:
+
+	eval "$(presto-slots cluster up --set task.max-drivers-per-task=16)"++
+presto-slots run-sql 'SELECT count(\*) FROM tpch.sf1.orders'++
+presto-slots cluster down
 
 Check an installation:
 
