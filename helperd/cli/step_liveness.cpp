@@ -25,6 +25,13 @@ bool is_zombie(const std::vector<std::string>& status) {
   return !status.empty() && status[0] == "Z";
 }
 
+// In a job array, scontrol lists the job's other steps too, and names each as ARRAY_TASK.STEP.
+bool tells_of_running(const std::string& line, const std::string& step) {
+  const bool is_that_step = line.substr(0, line.find(' ')).ends_with(step.substr(step.rfind('.')));
+  return is_that_step && (line.find(" State=RUNNING") != std::string::npos ||
+                          line.find(" State=SUSPENDED") != std::string::npos);
+}
+
 }  // namespace
 
 std::string start_time_of(pid_t process) {
@@ -58,7 +65,9 @@ std::optional<Finding> StepLiveness::ask_slurm() {
   const auto says = [&](std::string_view words) { return answer.find(words) != std::string::npos; };
   if (says("StepId=")) {
     answered_ = true;
-    if (says(" State=RUNNING") || says(" State=SUSPENDED")) return std::nullopt;
+    if (std::ranges::any_of(split(answer, '\n'),
+                            [&](const auto& line) { return tells_of_running(line, step_); }))
+      return std::nullopt;
   } else if (!(says("Job step ") && says(" not found")) && !says("Invalid job id")) {
     return std::nullopt;
   }

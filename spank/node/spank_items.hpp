@@ -32,9 +32,9 @@ inline std::string spank_text(spank_t spank, spank_item_t item) {
 
 // With the variables of a cluster's env file on top.
 inline Environment task_environment(spank_t spank) {
-  Environment given = parse_environment(spank_item<char**>(spank, S_JOB_ENV));
-  Environment environment = env_file_variables(given);
-  environment.merge(given);
+  Environment of_job = parse_environment(spank_item<char**>(spank, S_JOB_ENV));
+  Environment environment = env_file_variables(of_job);
+  environment.merge(of_job);
   return environment;
 }
 

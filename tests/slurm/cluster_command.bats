@@ -144,7 +144,7 @@ END
 
 @test "bad input is refused before any server starts, and a refused start can be tried again in its folder" {
   echo 'A = 1' > sbatch/bad.env
-  in_allocation -N1 --presto-workers=1 << 'END'
+  in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
 try() { presto-slots cluster "$@" 2>&1 | grep -o '\[[a-z-]*\]$' | xargs; }
 try up --set node.id=x
 try up --set no-value
