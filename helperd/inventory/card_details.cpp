@@ -7,10 +7,10 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/card_models.hpp"
+#include "common/system/child_output.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
 #include "common/system/installation.hpp"
-#include "helperd/inventory/child_output.hpp"
 
 namespace presto {
 namespace {

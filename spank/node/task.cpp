@@ -38,10 +38,10 @@ void settle_memlock(spank_t spank, const Environment& environment) {
   }
 }
 
-// An image's variables beat the job's. For UCX's, what the user has exported is put back.
+// An image's variables beat the job's. The user's UCX values and a cluster's env file are put back.
 Environment with_users_ucx_values(spank_t spank, const Step& step) {
   for (const auto& [name, value] : step.submitted) {
-    if (name.starts_with("UCX_"))
+    if (name.starts_with("UCX_") || step.submitted.contains(env_file_prefix + name))
       expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);
   }
   return task_environment(spank);
