@@ -5,8 +5,6 @@
 load cluster
 load ../old_glibc/symbols
 
-probe=$PREFIX/libexec/spank-presto/presto-probe
-
 needs_old_glibc() { [ -n "${PRESTO_OLD_GLIBC:-}" ] || skip "glibc 2.28 is not here: PRESTO_OLD_GLIBC is empty"; }
 
 on_old_glibc() { LD_BIND_NOW=1 "$PRESTO_OLD_GLIBC/ld-2.28.so" --inhibit-cache --library-path "$PRESTO_OLD_GLIBC" "$@"; }
@@ -16,8 +14,8 @@ symbols_of() { nm --dynamic --defined-only --with-symbol-versions "$@" | grep -o
 
 stubs() { echo "$PRESTO_STAGE/../helperd/probe/glibc/stubs"; }
 
-@test "the probe needs no library but glibc, and no version of it after 2.28" {
-  needs_only_old_glibc "$probe"
+@test "the programs that run in images need no library but glibc, and no version of it after 2.28" {
+  for program in "$PREFIX"/libexec/spank-presto/presto-*; do needs_only_old_glibc "$program"; done
   run ! needs_only_old_glibc "$PREFIX/bin/presto-slots"
 }
 
