@@ -7,6 +7,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/http_uri.hpp"
+#include "common/model/path_pattern.hpp"
 #include "common/model/ports.hpp"
 
 namespace presto {
@@ -143,8 +144,10 @@ constexpr std::array<Option, 16> option_table{{
      store_timeout},
     {"allow-mixed", nullptr, "Accept nodes of different shapes.",
      [](Request& request, std::string_view value) { return store_flag(request.allow_mixed, value); }},
-    {"dir", "DIR", "The run folder, for step.json and a folder per worker.",
-     [](Request& request, std::string_view value) { return store_path(request.run_folder, value); }},
+    {"dir", "DIR", "The run folder, for step.json and a folder per worker. Takes %j and the like.",
+     [](Request& request, std::string_view value) {
+       return store_path(request.run_folder, value) + check_run_folder_pattern(value);
+     }},
     {"etc", "DIR", "A template from which each worker's config is rendered into the run folder.",
      [](Request& request, std::string_view value) { return store_path(request.etc_template, value); }},
     {"engine", "native|java", "The kind of worker (default native).",
@@ -233,6 +236,12 @@ Request parse_request(const OptionValues& typed, const OptionValues& site_defaul
   }
   check_combination(request);
   return request.workers > 0 ? with_workers(request, request.workers) : request;
+}
+
+Request with_paths_expanded(Request request, const Environment& environment) {
+  request.run_folder = expand_run_folder(request.run_folder, environment);
+  request.etc_template = expand_home(request.etc_template, environment);
+  return request;
 }
 
 Request with_workers(Request request, int workers) {

@@ -17,25 +17,6 @@
 namespace presto {
 namespace {
 
-[[noreturn]] void refuse_run_folder(const std::string& folder, int error_number) {
-  throw Refusal(make_finding(
-      Code::run_folder_unusable,
-      text("cannot write to the run folder {}: {}", folder, describe_errno(error_number)),
-      "Give --presto-dir a folder that you can write to on every node. In a container, mount it there."));
-}
-
-[[noreturn]] void refuse_used_run_folder(const std::string& folder) {
-  throw Refusal(
-      make_finding(Code::run_folder_in_use,
-                   text("the run folder {} holds the step.json or worker folders of another step", folder),
-                   "Give each step a folder of its own, or move the old one away."));
-}
-
-bool exists_in(int folder, const char* name) {
-  struct stat ignored {};
-  return ::fstatat(folder, name, &ignored, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
 // NFS has links but no exclusive rename, other file systems the reverse, and object stores neither.
 bool move_without_replacing(int folder, const char* from, const char* to) {
   if (::renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0) return true;
@@ -48,6 +29,25 @@ bool move_without_replacing(int folder, const char* from, const char* to) {
 
 }  // namespace
 
+void refuse_unusable_run_folder(const std::string& folder, int error_number) {
+  throw Refusal(make_finding(
+      Code::run_folder_unusable,
+      text("cannot write to the run folder {}: {}", folder, describe_errno(error_number)),
+      "Give --presto-dir a folder that you can write to on every node. In a container, mount it there."));
+}
+
+void refuse_used_run_folder(const std::string& folder) {
+  throw Refusal(make_finding(
+      Code::run_folder_in_use,
+      text("the run folder {} holds the step.json or worker folders of another step", folder),
+      "Give each step a folder of its own, as with --presto-dir=run-%j.%s, or move the old one away."));
+}
+
+bool exists_in(int folder, const char* name) {
+  struct stat ignored {};
+  return ::fstatat(folder, name, &ignored, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 std::string make_run_folder(const std::string& path) {
   std::error_code fault;
   std::filesystem::create_directories(path, fault);
@@ -55,21 +55,12 @@ std::string make_run_folder(const std::string& path) {
   std::error_code absent;
   const std::filesystem::path folder = std::filesystem::canonical(path, absent);
   if (!absent && std::filesystem::is_directory(folder, absent)) return folder;
-  refuse_run_folder(path, fault ? fault.value() : ENOTDIR);
-}
-
-std::string claim_worker_folder(const std::string& run_folder, int worker_id) {
-  if (exists_in(AT_FDCWD, text("{}/{}", run_folder, step_file_name).c_str()))
-    refuse_used_run_folder(run_folder);
-  std::string folder = text("{}/worker-{}", run_folder, worker_id);
-  if (::mkdir(folder.c_str(), 0777) == 0) return folder;
-  if (errno == EEXIST) refuse_used_run_folder(run_folder);
-  refuse_run_folder(run_folder, errno);
+  refuse_unusable_run_folder(path, fault ? fault.value() : ENOTDIR);
 }
 
 void publish_step(const std::string& run_folder, const StepRecord& record) {
   const Descriptor folder(::open(run_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) refuse_run_folder(run_folder, errno);
+  if (!folder) refuse_unusable_run_folder(run_folder, errno);
   const std::string step_file(step_file_name);
   const std::string refusal_file(refusal_file_name);
   if (has_error(record.findings)) {
@@ -81,7 +72,7 @@ void publish_step(const std::string& run_folder, const StepRecord& record) {
     if (write_whole_file(folder.get(), step_file, render_step_file(record), IfPresent::fail)) return;
     if (errno == EEXIST) refuse_used_run_folder(run_folder);
   }
-  refuse_run_folder(run_folder, errno);
+  refuse_unusable_run_folder(run_folder, errno);
 }
 
 StepRecord read_step_file(const std::string& path) {

@@ -9,11 +9,17 @@
 
 namespace presto {
 
+// Where the files of an earlier try are kept; see worker_claim.hpp.
+inline constexpr std::string_view earlier_folder_name = "earlier";
+
+[[noreturn]] void refuse_unusable_run_folder(const std::string& folder, int error_number);
+[[noreturn]] void refuse_used_run_folder(const std::string& folder);
+
+// Also true for a link that leads nowhere.
+bool exists_in(int folder, const char* name);
+
 // Makes the folder with its parents, and returns its absolute path. Throws Refusal.
 std::string make_run_folder(const std::string& path);
-
-// Makes `run_folder`/worker-ID and returns its path. Throws Refusal if an earlier step has used the folder.
-std::string claim_worker_folder(const std::string& run_folder, int worker_id);
 
 // Writes step.json, or refused.json if a finding is an error. Throws Refusal.
 void publish_step(const std::string& run_folder, const StepRecord& record);

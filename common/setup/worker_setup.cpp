@@ -1,7 +1,5 @@
 #include "common/setup/worker_setup.hpp"
 
-#include <filesystem>
-
 #include "common/presto/worker_config.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/setup/binding.hpp"
@@ -15,13 +13,13 @@ WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker
   try {
     if (request.bind != Bind::off) setup.findings += bind_to(worker.slot, allowed_memory_nodes);
     if (!request.run_folder.empty()) {
-      setup.worker_folder = claim_worker_folder(make_run_folder(request.run_folder), worker.id);
+      setup.claim = claim_worker_folder(make_run_folder(request.run_folder), worker.id, worker.count, user);
     }
     const bool has_config = !request.etc_template.empty();
     if (has_config) {
-      setup.findings += render_worker_config(request, site, worker, setup.worker_folder, overrides_in(user));
+      setup.findings += render_worker_config(request, site, worker, setup.claim.folder, overrides_in(user));
     }
-    setup.variables = worker_environment(worker, has_config ? setup.worker_folder + "/etc" : "", site, user);
+    setup.variables = worker_environment(worker, has_config ? setup.claim.folder + "/etc" : "", site, user);
   } catch (...) {
     setup.findings += finding_of_current_exception();
   }
@@ -29,8 +27,7 @@ WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker
 }
 
 void undo_setup(const WorkerSetup& setup) {
-  std::error_code ignored;
-  if (!setup.worker_folder.empty()) std::filesystem::remove_all(setup.worker_folder, ignored);
+  give_up_claim(setup.claim);
 }
 
 }  // namespace presto

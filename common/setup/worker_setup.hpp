@@ -7,13 +7,14 @@
 #include "common/model/request.hpp"
 #include "common/model/site.hpp"
 #include "common/model/worker.hpp"
+#include "common/run_folder/worker_claim.hpp"
 
 namespace presto {
 
 struct WorkerSetup {
   Findings findings;
-  Environment variables;      // to export
-  std::string worker_folder;  // made by this set-up; empty if there is none
+  Environment variables;  // to export
+  WorkerClaim claim;      // of the folder that this set-up made
 };
 
 // Binds the process, makes the worker's folder and renders its config. Faults come back as findings.

@@ -82,7 +82,8 @@ int run_exec(const Invocation& invocation) {
   }
   Environment environment = parse_environment(environ);
   const TaskPlace place = find_task_place(invocation, environment);
-  const Request request = as_usage([&] { return with_workers(invocation.request(), place.slots); });
+  const Request request = as_usage(
+      [&] { return with_paths_expanded(with_workers(invocation.request(), place.slots), environment); });
   if (request.verify_is_typed && request.verify >= Verify::fabric) {
     refuse_usage(
         text("--verify cannot be '{}' here, where a worker knows no other node", invocation.get("verify")),
@@ -114,6 +115,7 @@ int run_exec(const Invocation& invocation) {
     findings += check_own_slot(request, site, worker, invocation.operands[0], environment);
   tell(findings, place);
   if (request.verbose) print_message(render_placement({worker}));
+  if (!has_error(findings)) mark_worker_started(setup.claim);
   const int exit_code = has_error(findings) ? exit_finding : become_worker(invocation.operands, environment);
   undo_setup(setup);
   return exit_code;

@@ -13,6 +13,7 @@
 #include "common/presto/properties.hpp"
 #include "common/presto/template_files.hpp"
 #include "common/run_folder/run_folder.hpp"
+#include "common/run_folder/worker_claim.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
 #include "helperd/cli/step_liveness.hpp"
@@ -89,11 +90,13 @@ StepRecord await_step_file(const StepWait& wait) {
   ProgressLine progress;
   const auto earlier = refusal_in(folder);
   const Deadline grace(old_refusal_grace);
-  const std::string own_job = value_of(parse_environment(environ), "SLURM_JOB_ID");
+  const Environment environment = parse_environment(environ);
+  const std::string own_job = value_of(environment, "SLURM_JOB_ID");
   for (;; std::this_thread::sleep_for(wait_tick)) {
     check_could_be_run_folder(folder);
     const auto ended = reason_to_give_up(wait);
-    if (holds_file(folder, step_file_name)) return read_step_file(text("{}/{}", folder, step_file_name));
+    if (!holds_earlier_try(folder, environment) && holds_file(folder, step_file_name))
+      return read_step_file(text("{}/{}", folder, step_file_name));
     if (const auto refusal = refusal_in(folder)) {
       // A refusal that was there first may be the last try's, while this one is still being checked.
       const bool is_earlier =

@@ -1,7 +1,11 @@
+#include <unistd.h>
+
 #include <climits>
 
+#include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/path_pattern.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/step_liveness.hpp"
@@ -32,7 +36,8 @@ int run_wait(const Invocation& invocation) {
   if (invocation.operands.size() != 1 || invocation.operands[0].empty()) {
     refuse_usage("wait takes one run folder", "Give the folder that the step's --presto-dir named.");
   }
-  const std::string& folder = invocation.operands[0];
+  const std::string folder =
+      as_usage([&] { return expand_run_folder(invocation.operands[0], parse_environment(environ)); });
   const std::vector<WatchedProcess> processes = watched_processes(invocation);
   const Deadline deadline(std::chrono::seconds(
       invocation.integer("timeout", 0, max_wait_seconds).value_or(default_wait_seconds)));

@@ -57,7 +57,7 @@ Step prepare_step(spank_t spank, const std::vector<std::string>& plugin_argument
   try {
     const PluginSettings settings = parse_plugin_settings(plugin_arguments);
     step.request = given_request(settings);
-    step.request = request_for_tasks(step.request, step.slot_count());
+    step.request = with_paths_expanded(request_for_tasks(step.request, step.slot_count()), step.submitted);
     step.helper = ask_for_launch(settings.socket,
                                  {.job_id = step.job_id,
                                   .step_id = step.step_id,
