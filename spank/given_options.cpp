@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <exception>
 
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
@@ -15,7 +16,8 @@ struct GivenOptions {
   OptionValues values;
   bool any = false;
   bool freed = false;  // by --presto-workers=off
-  bool lost = false;   // for lack of memory
+  WorkersCallback on_workers = nullptr;
+  std::exception_ptr fault;
 };
 
 // Never freed: slurmstepd's threads may still run when static objects are destroyed.
@@ -27,19 +29,21 @@ int store_given_option(int index, const char* value, int /*remote*/) noexcept {
   const Option& option = options()[static_cast<std::size_t>(index)];
   const char* typed = option.argument != nullptr && value != nullptr ? value : "";
   given->any = true;
-  if (std::strcmp(option.name, "workers") == 0) given->freed = std::strcmp(typed, "off") == 0;
+  const bool is_workers = std::strcmp(option.name, "workers") == 0;
+  if (is_workers) given->freed = std::strcmp(typed, "off") == 0;
   try {
     given->values[option.name] = typed;
-  } catch (const std::bad_alloc&) {
-    given->lost = true;
+    if (is_workers && given->on_workers != nullptr) given->on_workers(given->freed);
+  } catch (...) {
+    given->fault = std::current_exception();
   }
   return 0;
 }
 
 }  // namespace
 
-void register_options(spank_t spank) {
-  given = new GivenOptions;
+void register_options(spank_t spank, WorkersCallback on_workers) {
+  given = new GivenOptions{.on_workers = on_workers};
   int index = 0;
   for (const Option& option : options()) {
     // Slurm copies the strings.
@@ -65,7 +69,7 @@ bool options_given() noexcept {
 }
 
 Request given_request(const PluginSettings& settings) {
-  if (given->lost) throw std::bad_alloc();
+  if (given->fault) std::rethrow_exception(given->fault);
   return parse_request(given->values, settings.defaults);
 }
 

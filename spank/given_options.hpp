@@ -6,7 +6,11 @@
 
 namespace presto {
 
-void register_options(spank_t spank);
+// Called for each --presto-workers as Slurm meets it. given_request() throws what it threw.
+using WorkersCallback = void (*)(bool is_off);
+
+// `on_workers` may be null.
+void register_options(spank_t spank, WorkersCallback on_workers);
 
 // For an sbatch or salloc that runs inside a job: that job's options are for its steps, not for other jobs.
 void forget_inherited_options();

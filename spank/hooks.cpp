@@ -6,8 +6,10 @@
 
 #include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
+#include "spank/listing.hpp"
 #include "spank/node/after_run.hpp"
 #include "spank/node/container.hpp"
+#include "spank/node/spank_items.hpp"
 #include "spank/node/step.hpp"
 #include "spank/node/task.hpp"
 #include "spank/submit/submission.hpp"
@@ -53,12 +55,16 @@ void log_fault(const presto::Finding& finding) {
 }  // namespace
 
 int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+  if (!presto::note_listing()) return ESPANK_SUCCESS;
   if (spank_context() == S_CTX_REMOTE) presto::note_container_option(spank);
   if (spank_context() == S_CTX_ALLOCATOR) guarded(presto::forget_inherited_options, log_fault);
-  return guarded([&] { presto::register_options(spank); }, log_fault);
+  const auto on_workers = spank_context() == S_CTX_LOCAL ? presto::note_workers_option : nullptr;
+  return guarded([&] { presto::register_options(spank, on_workers); }, log_fault);
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
+  static unsigned calls = 0;
+  if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
   if (spank_context() != S_CTX_REMOTE) {
     return guarded([&] { presto::prepare_submission({arguments, arguments + count}); }, exit_with);
   }
@@ -71,11 +77,16 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
       [](const presto::Finding& finding) { step_fault = new presto::Findings{finding}; });
 }
 
-int slurm_spank_local_user_init(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
-  return guarded(presto::note_step_granted, log_fault);
+int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+  static unsigned calls = 0;
+  if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
+  return guarded([&] { presto::note_step_granted(presto::spank_item<std::uint32_t>(spank, S_JOB_ID)); },
+                 log_fault);
 }
 
 int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+  static unsigned calls = 0;
+  if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
   if (!presto::options_given() || !presto::is_ordinary_step(spank)) return ESPANK_SUCCESS;
   bool started = false;
   guarded(
@@ -90,6 +101,8 @@ int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
 }
 
 int slurm_spank_task_exit(spank_t spank, int /*count*/, char** /*arguments*/) {
+  static unsigned calls = 0;
+  if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
   if (placed_step == nullptr) return ESPANK_SUCCESS;
   return guarded([&] { presto::note_task_exit(spank, *placed_step); }, log_fault);
 }

@@ -2,8 +2,10 @@
 
 #include "common/base/strings.hpp"
 #include "spank/given_options.hpp"
+#include "spank/listing.hpp"
 #include "spank/node/after_run.hpp"
 #include "spank/node/spank_items.hpp"
+#include "spank/srun_variables.hpp"
 
 namespace presto {
 namespace {
@@ -43,6 +45,13 @@ Request request_for_tasks(const Request& request, int tasks) {
                              "--ntasks-per-gpu and --distribution."));
 }
 
+// Under --export=NONE the tasks have no HOME.
+Environment variables_for_paths(const Step& step) {
+  Environment variables = step.submitted;
+  if (variables.contains(home_variable)) variables["HOME"] = variables[home_variable];
+  return variables;
+}
+
 }  // namespace
 
 bool is_ordinary_step(spank_t spank) noexcept {
@@ -54,10 +63,18 @@ Step prepare_step(spank_t spank, const std::vector<std::string>& plugin_argument
   // Slurm's pmi2 plugin sets it after this hook. One from before is an outer step's, and means nothing here.
   spank_unsetenv(spank, "PMI_FD");
   Step step = describe_step(spank);
+  for (const char* name : {home_variable, multi_prog_variable}) spank_unsetenv(spank, name);
+  if (listing_count() > 1) {
+    step.findings += make_finding(
+        Code::plugin_listed_twice, Severity::warning,
+        text("plugstack.conf lists the plugin {} times, and only the first line counts", listing_count()),
+        "Ask the admin to keep one line. presto-slots doctor shows where they are.");
+  }
   try {
     const PluginSettings settings = parse_plugin_settings(plugin_arguments);
     step.request = given_request(settings);
-    step.request = with_paths_expanded(request_for_tasks(step.request, step.slot_count()), step.submitted);
+    step.request =
+        with_paths_expanded(request_for_tasks(step.request, step.slot_count()), variables_for_paths(step));
     step.helper = ask_for_launch(settings.socket,
                                  {.job_id = step.job_id,
                                   .step_id = step.step_id,

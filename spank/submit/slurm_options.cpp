@@ -2,8 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
+#include <cstring>
+
 #include "common/base/format.hpp"
 #include "common/model/finding.hpp"
+#include "spank/slurm_api.hpp"
 
 namespace presto {
 namespace {
@@ -29,6 +33,8 @@ SlurmOptions::SlurmOptions() {
   find_slurm_symbol(set_, "slurm_option_set");
   find_slurm_symbol(reset_, "slurm_option_reset");
   find_slurm_symbol(set_by_cli_, "slurm_option_set_by_cli");
+  find_slurm_symbol(create_table_, "slurm_option_table_create");
+  find_slurm_symbol(destroy_table_, "slurm_option_table_destroy");
   find_slurm_symbol(free_, "slurm_xfree");
 }
 
@@ -41,22 +47,47 @@ bool SlurmOptions::any_set(std::initializer_list<const char*> names) const {
 }
 
 std::string SlurmOptions::get(const char* name) const {
-  void* value = is_set(name) ? get_(options_, name) : nullptr;
-  std::string copy = value != nullptr ? static_cast<const char*>(value) : "";
+  return is_set(name) ? in_effect(name) : "";
+}
+
+std::string SlurmOptions::in_effect(const char* name) const {
+  void* value = get_(options_, name);
+  std::string copy = or_empty(static_cast<const char*>(value));
   free_(&value);
   return copy;
 }
 
-void SlurmOptions::set(const char* name, const char* value) {
-  if (set_(options_, name, value, false) != 0) refuse_this_slurm(text("this Slurm does not take --{}", name));
+void SlurmOptions::set(const char* name, const std::string& value) {
+  if (set_(options_, name, value.empty() ? nullptr : value.c_str(), false) != 0)
+    refuse_this_slurm(text("this Slurm does not take --{}", name));
 }
 
 void SlurmOptions::reset(const char* name) {
   reset_(options_, name);
 }
 
-bool SlurmOptions::was_typed(char short_name) const {
-  return set_by_cli_(options_, short_name);
+// Slurm wants the option's number, which differs between releases.
+bool SlurmOptions::was_typed(const char* name) const {
+  if (!is_set(name)) return false;
+  char* letters = nullptr;
+  const std::unique_ptr<option, void (*)(option*)> table(create_table_(options_, &letters), destroy_table_);
+  void* unused = letters;
+  free_(&unused);
+  for (const option* entry = table.get(); entry->name != nullptr; ++entry) {
+    if (std::strcmp(entry->name, name) == 0) return set_by_cli_(options_, entry->val);
+  }
+  return false;
+}
+
+void SlurmOptions::replace_mpi_type(const char* type) {
+  set("mpi", type);
+#if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(23, 11, 0)
+  // The launch loads the plugin anew, but only after the tasks' variables are settled.
+  int (*unload_mpi_plugin)() = nullptr;
+  find_slurm_symbol(unload_mpi_plugin, "mpi_fini");
+  unload_mpi_plugin();
+  ::setenv("SLURM_MPI_TYPE", type, 1);
+#endif
 }
 
 }  // namespace presto

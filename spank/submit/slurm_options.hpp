@@ -4,6 +4,8 @@
 // run time because slurmstepd loads this plugin too and has no options.
 #pragma once
 
+#include <getopt.h>
+
 #include <initializer_list>
 #include <string>
 
@@ -16,12 +18,18 @@ class SlurmOptions {
   // By long name. A name that this release lacks is not set.
   bool is_set(const char* name) const;  // on the command line or by a variable
   bool any_set(std::initializer_list<const char*> names) const;
-  std::string get(const char* name) const;
-  void set(const char* name, const char* value);
+  std::string get(const char* name) const;               // empty if it is not set
+  void set(const char* name, const std::string& value);  // empty for a flag
   void reset(const char* name);
 
-  // On the command line or an #SBATCH line, and not inherited from the allocation.
-  bool was_typed(char short_name) const;
+  // Also where Slurm derived it from other options, as it does the node list from --nodefile.
+  std::string in_effect(const char* name) const;
+
+  // On the command line or an #SBATCH line, and not from a variable.
+  bool was_typed(const char* name) const;
+
+  // For srun, which before 23.11 has loaded its MPI plugin by the time that the options are known.
+  void replace_mpi_type(const char* type);
 
  private:
   void* options_;
@@ -30,6 +38,8 @@ class SlurmOptions {
   int (*set_)(void*, const char*, const char*, bool);
   bool (*reset_)(void*, const char*);
   bool (*set_by_cli_)(void*, int);
+  option* (*create_table_)(void*, char**);
+  void (*destroy_table_)(option*);
   void (*free_)(void**);
 };
 

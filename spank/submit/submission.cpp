@@ -7,9 +7,10 @@
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
-#include "spank/submit/relaunch.hpp"
+#include "spank/srun_variables.hpp"
 #include "spank/submit/step_watch.hpp"
 #include "spank/submit/task_count.hpp"
 #include "spank/submit/whole_nodes.hpp"
@@ -20,13 +21,14 @@ namespace {
 // The nodes name a silent one within the timeout and their roll call; srun speaks only after that.
 constexpr std::chrono::seconds roll_call_allowance{10};
 
-// What the second srun knows of its step.
+// What srun knows of its step.
 struct Launch {
   pid_t srun = ::getpid();  // and not one of its forks
   std::chrono::seconds timeout{};
   bool has_exchange = false;
   bool has_container = false;
   bool hides_stderr = false;  // of the task that prints the verdict
+  bool may_miss_gpus = false;
   bool granted = false;
   std::optional<Finding> if_not_granted;
 };
@@ -47,7 +49,9 @@ void close_launch(int status, void* /*argument*/) noexcept {
 
 // pyxis may import an image for many minutes before our hook runs on any node.
 bool asks_for_container() {
-  std::vector<std::string> words = original_command_line();
+  constexpr std::size_t max_command_bytes = std::size_t{64} << 20U;
+  std::vector<std::string> words =
+      split(read_file("/proc/self/cmdline", max_command_bytes).value_or(""), '\0');
   for (const auto& [name, value] : parse_environment(environ)) words.push_back(name);
   return std::any_of(words.begin(), words.end(), [](const std::string& word) {
     return word.starts_with("--container") || word.starts_with("PYXIS_CONTAINER_") ||
@@ -62,48 +66,51 @@ bool asks_for_container() {
                              "with a single --het-group."));
 }
 
-std::vector<std::string> implied_srun_options(const SlurmOptions& slurm, int workers) {
-  // The nodes agree over PMI2, and a task that fails or never joins must take the others with it.
-  std::vector<std::string> implied{"--mpi=pmi2", "--kill-on-bad-exit=1"};
-  if (workers == 0) return implied;
-  implied.push_back(task_count_option(slurm, workers));
-  if (const auto nodes = implied_node_count(slurm, workers)) implied.push_back(text("--nodes={}", *nodes));
-  return implied;
+void tell_nodes(const char* variable, const std::string& value) {
+  if (value.empty()) {
+    ::unsetenv(variable);
+  } else {
+    ::setenv(variable, value.c_str(), 1);
+  }
 }
 
-// Empty if srun is to make the allocation itself.
-std::string job_of_step(const SlurmOptions& slurm) {
-  return slurm.is_set("jobid") ? slurm.get("jobid") : value_of(parse_environment(environ), "SLURM_JOB_ID");
+// The nodes agree over PMI2. SLURM_MPI_TYPE does not stand against that, because a site's profile or an outer
+// srun sets it for every step.
+void choose_mpi_type(SlurmOptions& slurm) {
+  const std::string chosen = slurm.get("mpi");
+  tell_nodes(user_mpi_variable, chosen == "pmi2" ? "1" : "");
+  if (chosen == "pmi2" || slurm.was_typed("mpi")) return;
+  if (!chosen.empty() && chosen != "none") {
+    print_findings({make_finding(Code::mpi_replaced,
+                                 text("the step uses pmi2 for its checks, and not SLURM_MPI_TYPE={}", chosen),
+                                 text("If the worker needs that type, give --mpi={}.", chosen))});
+  }
+  slurm.replace_mpi_type("pmi2");
 }
 
 void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSettings& settings) {
   const int workers = request.workers;
-  if (!take_relaunch_mark()) {
-    const std::vector<std::string> words = original_command_line();
-    if (std::count(words.begin(), words.end(), ":") > 0) refuse_heterogeneous();
-    if (workers == 0) relaunch(implied_srun_options(slurm, workers), {});
-    check_task_total(slurm, workers);
-    // The allocation's task count is not this step's.
-    relaunch(implied_srun_options(slurm, workers), {"SLURM_NTASKS", "SLURM_NPROCS"});
-  }
+  std::vector<std::string> added;
+  if (workers > 0) added.push_back(set_tasks_of_step(slurm, workers));
+  choose_mpi_type(slurm);
+  // A task that fails or never joins must take the others with it.
+  if (!slurm.is_set("kill-on-bad-exit")) slurm.set("kill-on-bad-exit", "1");
+  export_memory_request(slurm);
+  tell_nodes(multi_prog_variable, slurm.is_set("multi-prog") ? "1" : "");
+  tell_nodes(home_variable, or_empty(std::getenv("HOME")));
   launch = new Launch{.timeout = request.timeout,
                       .has_exchange = slurm.get("mpi") == "pmi2",
                       .has_container = asks_for_container(),
                       .hides_stderr = slurm.any_set({"output", "error"})};
   ::on_exit(close_launch, nullptr);
-  const std::string job_id = job_of_step(slurm);
-  if (job_id.empty()) export_memory_request(slurm);
   if (workers == 0) return;
-  check_tasks_per_node(slurm, workers);
 
-  leave_task_total_open(slurm);
-
-  std::vector<std::string> added{task_count_option(slurm, workers)};
-  if (job_id.empty()) check_workers_fit(slurm, request);
-  if (job_id.empty() && settings.whole_nodes && !resources_are_chosen(slurm)) {
+  const bool makes_allocation = !slurm.is_set("jobid");  // which SLURM_JOB_ID sets too
+  if (makes_allocation) check_workers_fit(slurm, request);
+  if (makes_allocation && settings.whole_nodes && !resources_are_chosen(slurm)) {
     added.push_back(join(ask_for_whole_nodes(slurm, request), " "));
   }
-  widen_step_to_job(slurm, request, job_id);
+  launch->may_miss_gpus = widen_step_to_job(slurm, request);
   if (slurm.is_set("test-only")) return;
   launch->if_not_granted = make_finding(
       Code::step_not_granted,
@@ -113,25 +120,26 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
 
 void prepare_allocation(SlurmOptions& slurm, const Request& request, const PluginSettings& settings) {
   if (request.workers == 0) return;
-  check_task_total(slurm, request.workers);
-  check_tasks_per_node(slurm, request.workers);
   const bool whole = settings.whole_nodes && !resources_are_chosen(slurm);
+  set_tasks_of_allocation(slurm, request.workers, whole);
   check_workers_fit(slurm, request);
   if (whole) ask_for_whole_nodes(slurm, request);
-  // Only where it sizes the allocation, because every step inherits it, also one freed of our options.
-  if (slurm.is_set("overcommit")) return;
-  if (!whole || slurm.was_typed('n')) slurm.set("ntasks-per-node", std::to_string(request.workers).c_str());
 }
 
 }  // namespace
 
+void note_workers_option(bool is_off) {
+  SlurmOptions slurm;
+  (is_off ? put_inherited_counts_back : put_inherited_counts_aside)(slurm);
+}
+
 void prepare_submission(const std::vector<std::string>& plugin_arguments) {
   static int components = 0;
   ++components;
+  if (components > 1 && (options_given() || launch != nullptr)) refuse_heterogeneous();
   if (!options_given()) return;
-  if (components > 1) refuse_heterogeneous();
   SlurmOptions slurm;
-  if (slurm.is_set("interactive")) return;  // salloc's shell
+  if (slurm.is_set("interactive")) return put_inherited_counts_back(slurm);  // salloc's shell
   const PluginSettings settings = parse_plugin_settings(plugin_arguments);
   const Request request = given_request(settings);
   if (spank_context() == S_CTX_LOCAL) {
@@ -141,9 +149,10 @@ void prepare_submission(const std::vector<std::string>& plugin_arguments) {
   }
 }
 
-void note_step_granted() {
+void note_step_granted(std::uint32_t job_id) {
   if (launch == nullptr) return;
   launch->granted = true;
+  if (launch->may_miss_gpus) warn_of_unrequested_gpus(SlurmOptions(), job_id);
   if (!launch->has_exchange) return;
   const std::chrono::seconds round = launch->timeout + roll_call_allowance;
   watch_step(launch->has_container ? std::nullopt : std::optional(round));

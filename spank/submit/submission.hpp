@@ -1,16 +1,20 @@
 // The plugin inside srun, sbatch and salloc.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace presto {
 
-// Judges our options and turns them into Slurm's. Called once for each heterogeneous component. In srun it
-// may not return but start srun anew. Throws Refusal.
+// In srun, each time that it meets --presto-workers, which is before it checks its own options.
+void note_workers_option(bool is_off);
+
+// Judges our options and turns them into Slurm's. Called once for each heterogeneous component. Throws
+// Refusal.
 void prepare_submission(const std::vector<std::string>& plugin_arguments);
 
 // In srun, just before it launches the tasks.
-void note_step_granted();
+void note_step_granted(std::uint32_t job_id);
 
 }  // namespace presto

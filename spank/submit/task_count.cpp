@@ -1,5 +1,9 @@
 #include "spank/submit/task_count.hpp"
 
+#include <map>
+#include <optional>
+#include <utility>
+
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
@@ -7,6 +11,12 @@
 
 namespace presto {
 namespace {
+
+// By option. Never freed, and not made for a step without our options.
+std::map<std::string, std::string>& inherited_counts() {
+  static auto* counts = new std::map<std::string, std::string>;
+  return *counts;
+}
 
 [[noreturn]] void refuse_task_count(const std::string& typed, int workers) {
   throw Refusal(make_finding(
@@ -16,54 +26,129 @@ namespace {
       "--presto-workers=off."));
 }
 
-int typed_task_total(const SlurmOptions& slurm) {
-  return slurm.was_typed('n') ? static_cast<int>(parse_integer(slurm.get("ntasks")).value_or(0)) : 0;
+struct NodeRange {
+  std::int64_t fewest = 1;
+  std::int64_t most = 1;
+};
+
+// Slurm shows a count without an upper limit as "2-0", and gives that many.
+NodeRange parse_node_range(const std::string& range) {
+  const std::size_t dash = range.find('-');
+  const std::int64_t fewest = parse_integer(range.substr(0, dash)).value_or(1);
+  return {fewest, std::max(fewest, parse_integer(range.substr(dash + 1)).value_or(0))};
 }
 
-std::optional<int> fixed_node_count(const SlurmOptions& slurm) {
-  if (!slurm.was_typed('N') && slurm.is_set("nodelist")) {
-    return static_cast<int>(expand_host_list(slurm.get("nodelist")).size());
-  }
-  if (!slurm.is_set("nodes")) return 1;
-  const std::vector<std::string> range = split(slurm.get("nodes"), '-');
-  return !range.empty() && range.front() == range.back() ? std::optional<int>(parse_integer(range.front()))
-                                                         : std::nullopt;
+// How often the node list names each node.
+std::map<std::string, int> listed_nodes(const SlurmOptions& slurm) {
+  std::map<std::string, int> counts;
+  for (const std::string& name : expand_host_list(slurm.in_effect("nodelist"))) ++counts[name];
+  return counts;
 }
 
-}  // namespace
-
-void check_task_total(const SlurmOptions& slurm, int workers) {
-  const int total = typed_task_total(slurm);
-  if (total % workers != 0) refuse_task_count(text("--ntasks={}", total), workers);
-  if (total == 0 || !slurm.was_typed('N')) return;
-  const std::vector<std::string> range = split(slurm.get("nodes"), '-');
-  const std::int64_t fewest = parse_integer(range.at(0)).value_or(0);
-  const std::int64_t most = std::max(fewest, parse_integer(range.back()).value_or(0));
-  if (total / workers < fewest || total / workers > most) {
-    refuse_task_count(text("--ntasks={} with --nodes={}", total, slurm.get("nodes")), workers);
-  }
-}
-
-void check_tasks_per_node(const SlurmOptions& slurm, int workers) {
+void check_task_options(const SlurmOptions& slurm, int workers) {
+  if (slurm.is_set("ntasks-per-gpu")) refuse_task_count("--ntasks-per-gpu", workers);
   const std::string typed = slurm.get("ntasks-per-node");
   if (!typed.empty() && parse_integer(typed) != workers)
     refuse_task_count("--ntasks-per-node=" + typed, workers);
 }
 
-std::string task_count_option(const SlurmOptions& slurm, int workers) {
+// Under --distribution=arbitrary or SLURM_HOSTFILE the node list has an entry for each task.
+bool lays_out_each_task(const SlurmOptions& slurm, int workers) {
+  if (!slurm.in_effect("distribution").starts_with("arbitrary")) return false;
+  for (const auto& [node, tasks] : listed_nodes(slurm)) {
+    if (tasks != workers)
+      refuse_task_count(text("a host list with {} on {}", counted(tasks, "task"), node), workers);
+  }
+  return true;
+}
+
+struct TaskTotal {
+  std::int64_t tasks = 0;
+  std::string source;  // for messages
+};
+
+std::optional<TaskTotal> chosen_task_total(const SlurmOptions& slurm) {
+  const std::int64_t tasks = parse_integer(slurm.in_effect("ntasks")).value_or(0);
+  if (slurm.was_typed("ntasks")) return TaskTotal{tasks, text("--ntasks={}", tasks)};
+  // srun has counted the ranks in the file. For a file with only "*" it has taken one task for each node.
+  if (slurm.is_set("multi-prog") && tasks > parse_node_range(slurm.in_effect("nodes")).fewest)
+    return TaskTotal{tasks, text("a --multi-prog file with {} tasks", tasks)};
+  return std::nullopt;
+}
+
+// Left with a range, Slurm would spread the tasks over as many nodes as it can.
+void fix_nodes_for_total(SlurmOptions& slurm, const TaskTotal& total, int workers) {
+  if (total.tasks % workers != 0) refuse_task_count(total.source, workers);
+  const std::int64_t nodes = total.tasks / workers;
+  if (slurm.is_set("nodes")) {
+    const NodeRange range = parse_node_range(slurm.get("nodes"));
+    if (nodes < range.fewest || nodes > range.most)
+      refuse_task_count(text("{} with --nodes={}", total.source, slurm.get("nodes")), workers);
+  } else if (const std::size_t listed = listed_nodes(slurm).size();
+             nodes < static_cast<std::int64_t>(listed)) {
+    refuse_task_count(text("{} with a list of {}", total.source, counted(listed, "node")), workers);
+  } else if (inherited_counts().contains("nodes")) {
+    const std::int64_t allocated = parse_node_range(inherited_counts().at("nodes")).most;
+    if (nodes > allocated)
+      refuse_task_count(text("{} in a job of {}", total.source, counted(allocated, "node")), workers);
+  }
+  slurm.set("nodes", std::to_string(nodes));
+}
+
+// Nothing where only Slurm's answer will tell.
+std::optional<std::int64_t> fixed_node_count(const SlurmOptions& slurm) {
+  const bool takes_all_of_job =
+      slurm.is_set("jobid") && !slurm.is_set("nodes") && listed_nodes(slurm).empty();
+  const NodeRange range = parse_node_range(slurm.in_effect("nodes"));
+  return takes_all_of_job || range.fewest != range.most ? std::nullopt : std::optional(range.fewest);
+}
+
+}  // namespace
+
+void put_inherited_counts_aside(SlurmOptions& slurm) {
+  for (const char* name : {"nodes", "ntasks", "ntasks-per-node"}) {
+    if (!slurm.is_set(name) || slurm.was_typed(name)) continue;
+    inherited_counts()[name] = slurm.get(name);
+    slurm.reset(name);
+  }
+}
+
+// Slurm still has them down as coming from a variable.
+void put_inherited_counts_back(SlurmOptions& slurm) {
+  for (const auto& [name, value] : std::exchange(inherited_counts(), {})) {
+    if (!slurm.is_set(name.c_str())) slurm.set(name.c_str(), value);
+  }
+}
+
+std::string set_tasks_of_step(SlurmOptions& slurm, int workers) {
+  check_task_options(slurm, workers);
+  if (lays_out_each_task(slurm, workers)) {
+    if (listed_nodes(slurm).empty()) put_inherited_counts_back(slurm);  // the list is the allocation's
+    return "--distribution=arbitrary";
+  }
+  if (const auto total = chosen_task_total(slurm)) fix_nodes_for_total(slurm, *total, workers);
+  if (!slurm.is_set("nodes") && inherited_counts().contains("nodes"))
+    slurm.set("nodes", inherited_counts().at("nodes"));
+
+  const std::optional<std::int64_t> nodes = fixed_node_count(slurm);
+  if (nodes) {
+    slurm.set("ntasks", std::to_string(*nodes * workers));
+  } else {
+    slurm.reset("ntasks");
+  }
   // --ntasks-per-node wants a CPU for each task even with --overcommit, under which a total is spread evenly.
-  const std::optional<int> nodes = slurm.is_set("overcommit") ? fixed_node_count(slurm) : std::nullopt;
-  return nodes ? text("--ntasks={}", *nodes * workers) : text("--ntasks-per-node={}", workers);
+  if (nodes && slurm.is_set("overcommit")) return text("--ntasks={}", *nodes * workers);
+  slurm.set("ntasks-per-node", std::to_string(workers));
+  return text("--ntasks-per-node={}", workers);
 }
 
-void leave_task_total_open(SlurmOptions& slurm) {
-  if (slurm.is_set("nodes") && !fixed_node_count(slurm) && !slurm.was_typed('n')) slurm.reset("ntasks");
-}
-
-std::optional<int> implied_node_count(const SlurmOptions& slurm, int workers) {
-  const int total = typed_task_total(slurm);
-  if (total == 0 || slurm.was_typed('N') || slurm.any_set({"nodelist", "nodefile"})) return std::nullopt;
-  return total / workers;
+void set_tasks_of_allocation(SlurmOptions& slurm, int workers, bool has_whole_nodes) {
+  check_task_options(slurm, workers);
+  if (lays_out_each_task(slurm, workers)) return;
+  const std::optional<TaskTotal> total = chosen_task_total(slurm);
+  if (total) fix_nodes_for_total(slurm, *total, workers);
+  if (!slurm.is_set("overcommit") && (total || !has_whole_nodes))
+    slurm.set("ntasks-per-node", std::to_string(workers));
 }
 
 }  // namespace presto

@@ -1,13 +1,13 @@
 #include "spank/submit/whole_nodes.hpp"
 
-#include <cerrno>
 #include <cstdlib>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
-#include "spank/slurm_api.hpp"
-#include "spank/submit/controller.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "spank/submit/candidate_nodes.hpp"
+#include "spank/submit/cluster_layout.hpp"
 
 namespace presto {
 namespace {
@@ -29,18 +29,35 @@ bool may_add_gpus(const SlurmOptions& slurm, const Request& request) {
          cluster_may_have_gpus();
 }
 
-int gpus_for_workers(const SlurmOptions& slurm, const Request& request) {
-  const std::optional<CandidateNodes> nodes = ask_for_candidate_nodes(slurm);
-  if (!nodes) {
-    throw Refusal(make_finding(Code::slurm_unreachable,
-                               text("cannot learn the nodes' GPUs from slurmctld: {}", slurm_strerror(errno)),
-                               "Try again, or name them yourself, as in --exclusive --gres=gpu:8."));
+std::set<int> gpu_counts_of(const std::vector<SlurmNode>& nodes) {
+  std::set<int> counts;
+  for (const SlurmNode& node : nodes) counts.insert(node.gpus);
+  return counts;
+}
+
+int gpus_for_workers(const std::set<int>& counts, int workers) {
+  const int gpus = gpus_to_request(counts, workers);
+  if (gpus == 0 || gpus >= workers) return gpus;
+  throw Refusal(make_finding(Code::gpus_too_few,
+                             text("{} workers need a GPU each, and the nodes have {}", workers, gpus),
+                             "Start no more workers than GPUs, or CPU workers with --presto-gpus=off."));
+}
+
+// Under a cap --mem=0 is refused or stays pending, so the amount is named. `gpus` is what each node must
+// have.
+std::optional<MemoryCap> memory_for_workers(const SlurmOptions& slurm, int gpus) {
+  const std::vector<MemoryCap> caps = memory_caps(slurm);
+  if (caps.empty()) return MemoryCap{};
+  std::vector<SlurmNode> nodes = candidate_nodes(slurm);
+  std::erase_if(nodes, [&](const SlurmNode& node) { return node.gpus < gpus; });
+  const std::optional<MemoryCap> memory = memory_to_request(nodes, caps);
+  if (!memory) {
+    print_findings(
+        {make_finding(Code::memory_not_requested,
+                      "a job's memory is capped here, and Slurm does not tell how much the nodes have",
+                      "The job gets the partition's default. Ask for more with --mem or --mem-per-cpu.")});
   }
-  if (nodes->gpus_of_each == 0 || nodes->gpus_of_each >= request.workers) return nodes->gpus_of_each;
-  throw Refusal(make_finding(
-      Code::gpus_too_few,
-      text("{} workers need a GPU each, and the nodes have {}", request.workers, nodes->gpus_of_each),
-      "Start no more workers than GPUs, or CPU workers with --presto-gpus=off."));
+  return memory;
 }
 
 }  // namespace
@@ -52,7 +69,8 @@ bool resources_are_chosen(const SlurmOptions& slurm) {
 
 void check_workers_fit(const SlurmOptions& slurm, const Request& request) {
   if (request.workers <= workers_that_always_fit || slurm.is_set("overcommit")) return;
-  const int most_cpus = ask_for_candidate_nodes(slurm).value_or(CandidateNodes{}).most_cpus;
+  int most_cpus = 0;
+  for (const SlurmNode& node : candidate_nodes(slurm)) most_cpus = std::max(most_cpus, node.cpus);
   if (most_cpus == 0 || request.workers <= most_cpus) return;
   throw Refusal(make_finding(
       Code::workers_too_many,
@@ -64,37 +82,54 @@ void check_workers_fit(const SlurmOptions& slurm, const Request& request) {
 std::vector<std::string> ask_for_whole_nodes(SlurmOptions& slurm, const Request& request) {
   std::vector<std::string> added;
   const auto add = [&](const char* name, const std::string& value) {
-    slurm.set(name, value.empty() ? nullptr : value.c_str());
+    slurm.set(name, value);
     added.push_back(text("--{}{}{}", name, value.empty() ? "" : "=", value));
   };
   if (!slurm.is_set("exclusive")) add("exclusive", "");
-  if (!slurm.any_set({"mem", "mem-per-cpu", "mem-per-gpu"})) add("mem", "0");
   // A step gets none of the GPUs that its job got only by being exclusive.
-  if (const int count = may_add_gpus(slurm, request) ? gpus_for_workers(slurm, request) : 0; count > 0) {
-    add("gres", text("gpu:{}", count));
-  }
+  const int gpus = may_add_gpus(slurm, request)
+                       ? gpus_for_workers(gpu_counts_of(candidate_nodes(slurm)), request.workers)
+                       : 0;
+  const bool memory_is_chosen = slurm.any_set({"mem", "mem-per-cpu", "mem-per-gpu"});
+  if (const auto memory = memory_is_chosen ? std::nullopt : memory_for_workers(slurm, gpus))
+    add(memory->per_cpu ? "mem-per-cpu" : "mem", std::to_string(memory->megabytes));
+  if (gpus > 0) add("gres", text("gpu:{}", gpus));
   return added;
 }
 
 void export_memory_request(const SlurmOptions& slurm) {
-  for (const auto& [option, variable] :
-       {std::pair{"mem", "SLURM_MEM_PER_NODE"}, {"mem-per-cpu", "SLURM_MEM_PER_CPU"}}) {
-    const std::string amount = slurm.get(option);  // megabytes, or a number and G, T or P
-    const std::size_t unit = amount.empty() ? 0 : std::string_view("GTP").find(amount.back()) + 1;
-    const std::int64_t number =
-        parse_integer(amount.substr(0, amount.size() - (unit > 0 ? 1 : 0))).value_or(0);
-    if (number > 0) ::setenv(variable, std::to_string(number << (10 * unit)).c_str(), 1);
-  }
+  const std::int64_t per_node = parse_megabytes(slurm.get("mem")).value_or(0);
+  const std::int64_t per_cpu = parse_megabytes(slurm.get("mem-per-cpu")).value_or(0);
+  // A step's --mem=0 means all of the job's memory, which the variables tell already.
+  if (per_node == 0 && per_cpu == 0) return;
+  // An srun that inherits more than one of the three fails.
+  for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"}) ::unsetenv(name);
+  ::setenv(per_node > 0 ? "SLURM_MEM_PER_NODE" : "SLURM_MEM_PER_CPU",
+           std::to_string(per_node > 0 ? per_node : per_cpu).c_str(), 1);
 }
 
-void widen_step_to_job(SlurmOptions& slurm, const Request& request, const std::string& job_id) {
+bool widen_step_to_job(SlurmOptions& slurm, const Request& request) {
   // srun's --exclusive implies --exact, which leaves each worker one CPU of the node.
   if (!cpus_are_chosen(slurm)) slurm.reset("exact");
-  const auto job = parse_integer(job_id);
-  if (!job || !may_add_gpus(slurm, request)) return;
-  if (const int count = unrequested_gpus_of_job(static_cast<std::uint32_t>(*job)); count > 0) {
-    slurm.set("gres", text("gpu:{}", count).c_str());
-  }
+  if (!may_add_gpus(slurm, request)) return false;
+  if (!slurm.is_set("jobid")) return true;
+  const auto job = static_cast<std::uint32_t>(parse_integer(slurm.get("jobid")).value_or(0));
+  const std::set<int> counts = unrequested_gpus_of_job(slurm, job);
+  const int gpus = gpus_for_workers(counts, request.workers);
+  if (gpus > 0) slurm.set("gres", text("gpu:{}", gpus));
+  return gpus == 0 && counts.size() > 1;
+}
+
+void warn_of_unrequested_gpus(const SlurmOptions& slurm, std::uint32_t job_id) {
+  const std::set<int> counts = unrequested_gpus_of_job(slurm, job_id);
+  if (counts.empty() || *counts.rbegin() == 0) return;
+  print_findings({make_finding(
+      Code::gpus_not_requested,
+      text("the job holds {} on a node, and the step asked for none, so its workers run on CPUs",
+           counted(*counts.rbegin(), "GPU")),
+      text("For GPU workers give --exclusive --gres=gpu:{}, or choose nodes that all have GPUs with "
+           "--partition, --constraint or --exclude. For CPU workers give --presto-gpus=off.",
+           *counts.rbegin()))});
 }
 
 }  // namespace presto

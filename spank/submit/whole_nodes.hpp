@@ -1,6 +1,7 @@
 // Gives the workers whole nodes, as far as the user did not choose their resources.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,16 +17,19 @@ bool resources_are_chosen(const SlurmOptions& slurm);
 // only for their step to be refused.
 void check_workers_fit(const SlurmOptions& slurm, const Request& request);
 
-// Makes the allocation ask for all CPUs, all memory and, for GPU workers, all GPUs of its nodes. Returns the
-// options that it set, as they would be typed. Throws Refusal.
+// Makes the allocation ask for all CPUs, all memory that a job may have and, for GPU workers, all GPUs of its
+// nodes. Returns the options that it set, as they would be typed. Throws Refusal.
 std::vector<std::string> ask_for_whole_nodes(SlurmOptions& slurm, const Request& request);
 
-// For an srun that makes its allocation: exports --mem and --mem-per-cpu as sbatch and salloc do. Where Slurm
-// does not hand out memory, nothing else tells the nodes of them.
+// Exports the step's --mem or --mem-per-cpu as sbatch and salloc export the job's. Where Slurm does not hand
+// out memory, nothing else tells the nodes of them.
 void export_memory_request(const SlurmOptions& slurm);
 
-// Makes srun's step take all the CPUs and GPUs of its job, where the user chose none for it. `job_id` is
-// empty if srun makes the allocation.
-void widen_step_to_job(SlurmOptions& slurm, const Request& request, const std::string& job_id);
+// Makes srun's step take all the CPUs and GPUs of its job, where the user chose none for it. Returns whether
+// the job may turn out to hold GPUs that the step does not get. Throws Refusal.
+bool widen_step_to_job(SlurmOptions& slurm, const Request& request);
+
+// For such a step, once it is granted: warns if the job does hold some.
+void warn_of_unrequested_gpus(const SlurmOptions& slurm, std::uint32_t job_id);
 
 }  // namespace presto

@@ -1,0 +1,71 @@
+#include "common/model/node_choice.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "common/base/strings.hpp"
+
+namespace presto {
+
+// Slurm gives & no precedence over |: it works from left to right within each pair of brackets.
+bool constraint_admits(std::string_view constraint, std::string_view features) {
+  if (constraint.find('*') != std::string_view::npos) return true;
+  struct Level {
+    bool holds = true;
+    bool next_is_alternative = false;
+    void add(bool term) { holds = next_is_alternative ? holds || term : holds && term; }
+  };
+  const std::vector<std::string> present = split(features, ',');
+  std::vector<Level> levels(1);
+  while (!constraint.empty()) {
+    const std::size_t length = std::min(constraint.find_first_of("&,|()[]"), constraint.size());
+    const char first = constraint.front();
+    if (length > 0) {
+      const bool negated = first == '!';
+      const std::string_view name = constraint.substr(0, length).substr(negated ? 1 : 0);
+      levels.back().add((std::ranges::find(present, name) != present.end()) != negated);
+    } else if (first == '(' || first == '[') {
+      levels.emplace_back();
+    } else if (first != ')' && first != ']') {
+      levels.back().next_is_alternative = first == '|';
+    } else if (levels.size() > 1) {
+      const bool holds = levels.back().holds;
+      levels.pop_back();
+      levels.back().add(holds);
+    }
+    constraint.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return levels.front().holds;
+}
+
+int gpus_to_request(const std::set<int>& counts, int workers) {
+  if (counts.empty() || counts.contains(0)) return 0;
+  const auto enough = counts.lower_bound(workers);
+  return enough != counts.end() ? *enough : *counts.rbegin();
+}
+
+std::optional<MemoryCap> memory_to_request(const std::vector<SlurmNode>& nodes,
+                                           const std::vector<MemoryCap>& caps) {
+  if (nodes.empty() || caps.empty()) return std::nullopt;
+  // Under MaxMemPerCPU, Slurm answers a --mem by raising the CPUs of each task, often beyond the node's.
+  MemoryCap request{.megabytes = std::numeric_limits<std::int64_t>::max(),
+                    .per_cpu = std::ranges::any_of(caps, &MemoryCap::per_cpu)};
+  for (const SlurmNode& node : nodes) {
+    const int shares = request.per_cpu ? std::max(node.cpus, 1) : 1;
+    request.megabytes = std::min(request.megabytes, node.megabytes / shares);
+    for (const MemoryCap& cap : caps)
+      request.megabytes = std::min(request.megabytes, cap.per_cpu ? cap.megabytes : cap.megabytes / shares);
+  }
+  request.megabytes = std::max<std::int64_t>(request.megabytes, 1);  // 0 would mean all
+  return request;
+}
+
+std::optional<std::int64_t> parse_megabytes(std::string_view amount) {
+  const std::size_t unit =
+      amount.empty() ? std::string_view::npos : std::string_view("MGTP").find(amount.back());
+  if (unit == std::string_view::npos) return parse_integer(amount);
+  const auto number = parse_integer(amount.substr(0, amount.size() - 1));
+  return number ? std::optional(*number << (10 * unit)) : std::nullopt;
+}
+
+}  // namespace presto
