@@ -13,6 +13,7 @@
 #include "spank/node/leader_process.hpp"
 #include "spank/node/spank_items.hpp"
 #include "spank/node/worker_pmi.hpp"
+#include "spank/srun_variables.hpp"
 
 namespace presto {
 namespace {
@@ -49,10 +50,9 @@ Environment with_users_ucx_values(spank_t spank, const Step& step) {
 
 // The worker keeps PMI2 if it would have had it without our options.
 void hand_over_pmi(spank_t spank, const Task& task, bool leader_used_it) {
-  constexpr const char* user_chose_pmi2 = "SLURM_PRESTO_USER_MPI";
-  spank_unsetenv(spank, user_chose_pmi2);
+  spank_unsetenv(spank, user_mpi_variable);
   if (task.pmi_socket() < 0) return;
-  if (task.environment.contains(user_chose_pmi2)) {
+  if (task.environment.contains(user_mpi_variable)) {
     drain_pmi_socket(task.pmi_socket());
     if (leader_used_it) relay_pmi_socket(task.pmi_socket());
     return;
@@ -70,6 +70,7 @@ void hand_over(spank_t spank, Task& task, const TaskOrder& start) {
   for (const auto& [name, value] : variables) {
     expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);
   }
+  mark_worker_started(task.setup.claim);
   if (task.slot != 0) return;
   NodeReport report{.fabric = start.fabric};
   for (const Slot& slot : start.slots) report.workers.push_back(task.worker(start.fabric, slot));
