@@ -44,13 +44,13 @@ int gpus_to_request(const std::set<int>& counts, int workers) {
   return enough != counts.end() ? *enough : *counts.rbegin();
 }
 
-std::optional<MemoryCap> memory_to_request(const std::vector<SlurmNode>& nodes,
+std::optional<MemoryCap> memory_to_request(const std::vector<KnownNode>& nodes,
                                            const std::vector<MemoryCap>& caps) {
   if (nodes.empty() || caps.empty()) return std::nullopt;
   // Under MaxMemPerCPU, Slurm answers a --mem by raising the CPUs of each task, often beyond the node's.
   MemoryCap request{.megabytes = std::numeric_limits<std::int64_t>::max(),
                     .per_cpu = std::ranges::any_of(caps, &MemoryCap::per_cpu)};
-  for (const SlurmNode& node : nodes) {
+  for (const KnownNode& node : nodes) {
     const int shares = request.per_cpu ? std::max(node.cpus, 1) : 1;
     request.megabytes = std::min(request.megabytes, node.megabytes / shares);
     for (const MemoryCap& cap : caps)

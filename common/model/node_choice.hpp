@@ -10,7 +10,7 @@
 
 namespace presto {
 
-struct SlurmNode {
+struct KnownNode {
   std::string name;
   int cpus = 1;
   std::int64_t megabytes = 0;  // that a job can have
@@ -33,7 +33,7 @@ bool constraint_admits(std::string_view constraint, std::string_view features);
 int gpus_to_request(const std::set<int>& counts, int workers);
 
 // The most memory that each of `nodes` has and every cap allows. Nothing if there is no node or no cap.
-std::optional<MemoryCap> memory_to_request(const std::vector<SlurmNode>& nodes,
+std::optional<MemoryCap> memory_to_request(const std::vector<KnownNode>& nodes,
                                            const std::vector<MemoryCap>& caps);
 
 // Slurm's way to write an amount of memory: "512", "512M", "2G". Nothing for other text.

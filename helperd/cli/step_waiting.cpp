@@ -78,7 +78,8 @@ std::optional<Finding> reason_to_give_up(const StepWait& wait) {
 // Whether the rendered config keeps a GPU worker from making its UCX listener.
 bool lacks_exchange(const StepRecord& record, const Properties& config) {
   if (record.workers.empty() || !record.workers[0].slot.gpu || config.lines.empty()) return false;
-  const std::string exchange = config.get("cudf.exchange").value_or(record.workers.size() == 1 ? "false" : "");
+  const std::string exchange =
+      config.get("cudf.exchange").value_or(record.workers.size() == 1 ? "false" : "");
   return exchange == "false" || config.get("cudf.enabled") == "false";
 }
 
@@ -124,7 +125,8 @@ Properties first_workers_config(const StepRecord& record, const std::string& fol
 
 Readiness readiness_of(const StepRecord& record, const std::string& folder) {
   const Properties config = first_workers_config(record, folder);
-  const bool has_ucx = record.fabric != Fabric::off && record.engine == Engine::native && !lacks_exchange(record, config);
+  const bool has_ucx =
+      record.fabric != Fabric::off && record.engine == Engine::native && !lacks_exchange(record, config);
   std::vector<AwaitedWorker> workers;
   workers.reserve(record.workers.size());
   for (const Worker& worker : record.workers) {
@@ -133,7 +135,8 @@ Readiness readiness_of(const StepRecord& record, const std::string& folder) {
         {worker.id, worker.node, worker.slot.address, port, has_ucx ? port + ucx_port_offset : 0});
   }
   // Without --presto-coordinator, the template may have named one.
-  std::string coordinator = record.coordinator.empty() ? config.get("discovery.uri").value_or("") : record.coordinator;
+  std::string coordinator =
+      record.coordinator.empty() ? config.get("discovery.uri").value_or("") : record.coordinator;
   std::erase(coordinator, '\\');
   return {workers, coordinator};
 }

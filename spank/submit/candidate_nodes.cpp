@@ -42,13 +42,13 @@ std::vector<std::string> candidate_names(const SlurmOptions& slurm) {
 
 }  // namespace
 
-std::vector<SlurmNode> candidate_nodes(const SlurmOptions& slurm) {
+std::vector<KnownNode> candidate_nodes(const SlurmOptions& slurm) {
   const std::vector<std::string> names = candidate_names(slurm);
   if (names.empty()) return {};
-  std::vector<SlurmNode> nodes = cluster_nodes(names);
+  std::vector<KnownNode> nodes = cluster_nodes(names);
   const std::string constraint = slurm.get("constraint");
   const std::int64_t megabytes = parse_megabytes(slurm.get("mem")).value_or(0);
-  std::erase_if(nodes, [&](const SlurmNode& node) {
+  std::erase_if(nodes, [&](const KnownNode& node) {
     return node.megabytes < megabytes || !constraint_admits(constraint, node.features);
   });
   return nodes;

@@ -12,7 +12,7 @@ namespace presto {
 
 // Those that --nodelist names. Without it, those of the partition and reservation that --exclude,
 // --constraint and --mem leave. Empty if they are not known. Throws Refusal.
-std::vector<SlurmNode> candidate_nodes(const SlurmOptions& slurm);
+std::vector<KnownNode> candidate_nodes(const SlurmOptions& slurm);
 
 // Of the partitions that the job may run in. Throws Refusal.
 std::vector<MemoryCap> memory_caps(const SlurmOptions& slurm);

@@ -18,7 +18,7 @@
 namespace presto {
 namespace {
 
-using NodesByName = std::map<std::string, SlurmNode>;
+using NodesByName = std::map<std::string, KnownNode>;
 
 const slurm_conf_t* loaded_config() {
   return static_cast<const slurm_conf_t*>(::dlsym(RTLD_DEFAULT, "slurm_conf"));
@@ -70,7 +70,7 @@ NodesByName nodes_in(const SlurmConf& conf) {
                                  number_in(line, {"socketsperboard", "sockets"}).value_or(1) *
                                  number_in(line, {"corespersocket"}).value_or(1) *
                                  number_in(line, {"threadspercore"}).value_or(1);
-    SlurmNode node{.cpus = static_cast<int>(number_in(line, {"cpus", "procs"}).value_or(threads)),
+    KnownNode node{.cpus = static_cast<int>(number_in(line, {"cpus", "procs"}).value_or(threads)),
                    .megabytes = number_in(line, {"realmemory"}).value_or(1) -
                                 number_in(line, {"memspeclimit"}).value_or(0),
                    .gpus = gpus_in_gres(value_of(line, "gres")),
@@ -171,9 +171,9 @@ const std::vector<SlurmPartition>& cluster_partitions() {
   return partitions;
 }
 
-std::vector<SlurmNode> cluster_nodes(const std::vector<std::string>& names) {
+std::vector<KnownNode> cluster_nodes(const std::vector<std::string>& names) {
   static const NodesByName known = ask_for_nodes();
-  std::vector<SlurmNode> nodes;
+  std::vector<KnownNode> nodes;
   for (const std::string& name : names) {
     if (const auto node = known.find(name); node != known.end()) nodes.push_back(node->second);
   }

@@ -23,7 +23,7 @@ struct SlurmPartition {
 const std::vector<SlurmPartition>& cluster_partitions();
 
 // Those of `names` that are known.
-std::vector<SlurmNode> cluster_nodes(const std::vector<std::string>& names);
+std::vector<KnownNode> cluster_nodes(const std::vector<std::string>& names);
 
 // The host list of a reservation that keeps its jobs to those nodes; empty for any other.
 std::string nodes_of_reservation(const std::string& name);

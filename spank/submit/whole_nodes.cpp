@@ -29,9 +29,9 @@ bool may_add_gpus(const SlurmOptions& slurm, const Request& request) {
          cluster_may_have_gpus();
 }
 
-std::set<int> gpu_counts_of(const std::vector<SlurmNode>& nodes) {
+std::set<int> gpu_counts_of(const std::vector<KnownNode>& nodes) {
   std::set<int> counts;
-  for (const SlurmNode& node : nodes) counts.insert(node.gpus);
+  for (const KnownNode& node : nodes) counts.insert(node.gpus);
   return counts;
 }
 
@@ -48,8 +48,8 @@ int gpus_for_workers(const std::set<int>& counts, int workers) {
 std::optional<MemoryCap> memory_for_workers(const SlurmOptions& slurm, int gpus) {
   const std::vector<MemoryCap> caps = memory_caps(slurm);
   if (caps.empty()) return MemoryCap{};
-  std::vector<SlurmNode> nodes = candidate_nodes(slurm);
-  std::erase_if(nodes, [&](const SlurmNode& node) { return node.gpus < gpus; });
+  std::vector<KnownNode> nodes = candidate_nodes(slurm);
+  std::erase_if(nodes, [&](const KnownNode& node) { return node.gpus < gpus; });
   const std::optional<MemoryCap> memory = memory_to_request(nodes, caps);
   if (!memory) {
     print_findings(
@@ -70,7 +70,7 @@ bool resources_are_chosen(const SlurmOptions& slurm) {
 void check_workers_fit(const SlurmOptions& slurm, const Request& request) {
   if (request.workers <= workers_that_always_fit || slurm.is_set("overcommit")) return;
   int most_cpus = 0;
-  for (const SlurmNode& node : candidate_nodes(slurm)) most_cpus = std::max(most_cpus, node.cpus);
+  for (const KnownNode& node : candidate_nodes(slurm)) most_cpus = std::max(most_cpus, node.cpus);
   if (most_cpus == 0 || request.workers <= most_cpus) return;
   throw Refusal(make_finding(
       Code::workers_too_many,
