@@ -12,7 +12,7 @@ struct EfaCards {
   int count = 1;
   int first_index = 0;  // NetworkCardIndex
   int stride = 1;
-  bool is_advice = false;  // AWS describes several layouts, and `count` is the least that it recommends
+  bool is_advice = false;  // AWS prescribes no one layout, so fewer than `count` are only a warning
 
   // Where to attach that many.
   IdSet indexes(int efas) const;

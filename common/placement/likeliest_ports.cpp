@@ -6,6 +6,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/placement/extra_ports.hpp"
 #include "common/placement/nearness.hpp"
 #include "common/placement/port_kinds.hpp"
 
@@ -13,9 +14,7 @@ namespace presto {
 namespace {
 
 constexpr const char* how_to_overrule =
-    "presto-slots plan shows why. To settle it, list the fabric's ports as fabric_devices in helperd.toml, "
-    "or "
-    "give --presto-rails.";
+    "To settle it, list the fabric's ports as fabric_devices in helperd.toml, or give --presto-rails.";
 
 // Judges every port against the likeliest kind.
 class PortJudge {
@@ -56,24 +55,42 @@ class PortJudge {
       use.reason = reason_against(evidence);
       use.is_rail = use.reason.empty();
       if (use.is_rail || !competes) continue;
-      if (may_have_dropped_in_rate(evidence)) {
+      // A front end of the fabric's model is often slower, on a healthy node.
+      const bool is_slow = may_have_dropped_in_rate(evidence);
+      if (is_slow && (!evidence.has_default_route || fills_a_gap(evidence))) {
         choice.findings +=
             make_finding(Code::port_slow, text("{} is left out: it {}", evidence.port->name(), use.reason),
                          "If it belongs to the fabric, check its cable and switch port. If not, add it to "
-                         "ignored_devices in "
-                         "helperd.toml.");
-      } else if (is_doubtful(evidence)) {
+                         "ignored_devices in helperd.toml.");
+      } else if (is_slow || is_doubtful(evidence)) {
         doubtful.push_back(evidence.port->name());
       }
     }
+    note_crowded_rails(choice);
     if (doubtful.empty()) return;
     choice.findings += make_finding(Code::rails_guessed,
                                     text("{} {} taken not to be part of the fabric, on thin evidence",
                                          join(doubtful, ", "), doubtful.size() == 1 ? "is" : "are"),
-                                    how_to_overrule);
+                                    text("presto-slots plan shows why. {}", how_to_overrule));
   }
 
  private:
+  void note_crowded_rails(FabricPorts& choice) const {
+    PortList rails;
+    for (std::size_t index = 0; index < all_.size(); ++index) {
+      if (choice.uses[index].is_rail && !all_[index].port->soft_roce) rails.push_back(&all_[index]);
+    }
+    std::vector<std::string> names;
+    for (const PortEvidence* evidence : crowded_ports(rails, by_switch_, inventory_.recorded))
+      names.push_back(evidence->port->name());
+    if (names.size() < 2) return;
+    choice.findings +=
+        make_finding(Code::rails_guessed,
+                     text("{} are all taken to be part of the fabric, though other {} have fewer ports",
+                          join(names, ", "), by_switch_ ? "GPUs" : "sockets"),
+                     how_to_overrule);
+  }
+
   // Where each GPU has a card on an inner switch, one on the outer switch is there for something else.
   void find_nearest_ports() {
     for (const int gpu : best_.gpus) {
@@ -133,19 +150,19 @@ class PortJudge {
            }));
   }
 
-  bool shares_ip_network(const PortEvidence& evidence) const {
-    return std::ranges::any_of(best_.ports, [&](const PortEvidence* member) {
-      return std::ranges::find_first_of(member->networks, evidence.networks, {}, &Subnet::str,
-                                        &Subnet::str) != member->networks.end();
-    });
+  bool is_extra(const PortEvidence& evidence) const {
+    return evidence.extra != PortExtra::none && model_.extra == PortExtra::none &&
+           is_same_model(evidence, model_);
   }
 
   // A port that trained at a lower rate, or a card that was replaced by another model.
   bool is_odd_member(const PortEvidence& evidence) const {
-    if (evidence.has_default_route || evidence.port->soft_roce) return false;
+    if (evidence.port->soft_roce) return false;
     const bool is_its_equal = !evidence.is_dpu() && evidence.gbps >= model_.gbps;
     if (!is_same_model(evidence, model_) && !is_its_equal) return false;
-    if (shares_ip_network(evidence)) return true;
+    const bool shares_network = shares_ip_network(evidence, best_.ports);
+    if (evidence.has_default_route) return shares_network && is_same_model(evidence, model_);
+    if (shares_network) return true;
     if (is_same_model(evidence, model_)) return fills_a_gap(evidence);
     return by_switch_ && (evidence.port->fabric == Fabric::ib || evidence.port->rate_gbps > 0) &&
            fills_a_gap(evidence);
@@ -156,6 +173,7 @@ class PortJudge {
     if (port.fabric != model_.port->fabric) return other_link_layer(port.fabric, model_.port->fabric);
     if (!is_where_the_fabric_is(evidence)) return "beside no GPU, unlike the fabric's ports";
     if (!is_same_subnet(evidence, model_)) return "on another InfiniBand subnet than the fabric";
+    if (is_extra(evidence)) return describe_extra(evidence.extra);
     if (holds(best_.ports, evidence) || is_odd_member(evidence)) return {};
     if (port.soft_roce) return "soft-RoCE, where the node has RoCE cards";
     const char* route = evidence.has_default_route ? ", and has the default route" : "";
@@ -170,7 +188,7 @@ class PortJudge {
 
   // A port that is down tells neither its rate nor its subnet.
   bool is_absent_rail(const PortEvidence& evidence) const {
-    if (evidence.port->fabric != model_.port->fabric) return false;
+    if (evidence.port->fabric != model_.port->fabric || is_extra(evidence)) return false;
     if (evidence.fault != PortFault::down && evidence.fault != PortFault::ignored) return false;
     return is_same_model(evidence, model_) ? is_where_the_fabric_is(evidence)
                                            : !by_switch_ && !evidence.gpus.empty();
@@ -192,16 +210,25 @@ class PortJudge {
   }
 
   bool may_have_dropped_in_rate(const PortEvidence& evidence) const {
-    return is_same_model(evidence, model_) && is_same_subnet(evidence, model_) &&
+    return is_same_model(evidence, model_) && is_same_subnet(evidence, model_) && !is_extra(evidence) &&
            is_where_the_fabric_is(evidence) && evidence.gbps < model_.gbps;
+  }
+
+  // A second fabric as good as the chosen one. A file tells that only of cards with the same PCI id.
+  bool is_rival(const PortKind& kind) const {
+    const RdmaPort& port = *kind.first().port;
+    return !by_switch_ && kind.ports.size() >= best_.ports.size() && kind.first().gbps >= model_.gbps &&
+           (port.rate_gbps > 0 || port.pci_id == model_.port->pci_id);
   }
 
   bool is_doubtful(const PortEvidence& evidence) const {
     constexpr double far_slower = 4;
+    if (is_extra(evidence)) return !by_switch_ || !evidence.has_default_route;
     const PortKind& kind =
         *std::ranges::find_if(kinds_, [&](const PortKind& one) { return holds(one.ports, evidence); });
     if (&kind != &best_ && !best_.is_front_end() && evidence.port->fabric == Fabric::roce) {
-      const bool is_plain_ethernet = model_.port->fabric == Fabric::ib && evidence.gpus.empty();
+      const bool is_plain_ethernet =
+          model_.port->fabric == Fabric::ib && evidence.gpus.empty() && !is_rival(kind);
       if (kind.is_front_end() || is_plain_ethernet || evidence.gbps * far_slower <= model_.gbps) return false;
     }
     if (evidence.port->soft_roce) return false;

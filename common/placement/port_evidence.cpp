@@ -6,6 +6,7 @@
 
 #include "common/base/format.hpp"
 #include "common/model/own_addresses.hpp"
+#include "common/placement/extra_ports.hpp"
 #include "common/placement/ignored_devices.hpp"
 #include "common/placement/nearness.hpp"
 
@@ -132,6 +133,7 @@ std::vector<PortEvidence> gather_port_evidence(const Inventory& inventory, const
     if (is_listed(site.ignored_devices, *evidence.port)) evidence.fault = PortFault::ignored;
   }
   mark_virtual_functions(all);
+  mark_extra_ports(all);
   return all;
 }
 

@@ -14,10 +14,14 @@ namespace presto {
 // Why a port cannot carry the exchange, whatever the other ports are.
 enum class PortFault { none, ignored, foreign, switch_management, virtual_function, down, unaddressed };
 
+// What sets a port apart from the others of its model, where those serve its GPU or socket without it.
+enum class PortExtra { none, default_route, unlike_card };
+
 struct PortEvidence {
   const RdmaPort* port = nullptr;
   const CardModel* model = nullptr;
   PortFault fault = PortFault::none;
+  PortExtra extra = PortExtra::none;
   std::string card;  // equal for the functions of one card
   double gbps = 0;   // its rate; where that is unknown, what its model and PCI link allow
   IdSet gpus;        // those with which it shares a PCI switch, by their place in Inventory.gpus

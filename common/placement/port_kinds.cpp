@@ -26,17 +26,21 @@ double credited_gbps(const PortKind& kind, bool has_infiniband) {
   const RdmaPort& port = *kind.first().port;
   if (kind.ports.size() > 2 || port.fabric != Fabric::roce) return total_gbps_of(kind.ports);
   // The second port of the front end is there for redundancy.
-  if (kind.has_default_route) return kind.first().gbps;
+  const bool is_lone_dpu = kind.first().is_dpu() && kind.is_one_card() && port.rate_gbps > 0;
+  if (kind.has_default_route || is_lone_dpu) return kind.first().gbps;
   // A file has only the model's rate, and an Ethernet card beside InfiniBand seldom runs at that.
-  const bool is_one_card = kind.first().card == kind.ports.back()->card;
-  return total_gbps_of(kind.ports) / (port.rate_gbps == 0 && has_infiniband && is_one_card ? 2 : 1);
+  return total_gbps_of(kind.ports) / (port.rate_gbps == 0 && has_infiniband && kind.is_one_card() ? 2 : 1);
 }
 
 // A server with few slots has its management card on a GPU's switch for want of another place.
 bool is_outclassed(const PortKind& kind, const PortKind& other) {
   constexpr double far_faster = 4;
-  return kind.ports.size() <= 2 && other.first().gbps > kind.first().gbps &&
-         other.total_gbps > kind.total_gbps * (kind.is_front_end() ? 1 : far_faster);
+  const double gbps = kind.first().gbps;
+  if (kind.is_front_end() && kind.ports.size() <= 2) {
+    const bool is_faster = other.first().gbps > gbps || (kind.is_one_card() && other.first().gbps == gbps);
+    return is_faster && other.total_gbps > kind.total_gbps;
+  }
+  return other.first().gbps > gbps && other.total_gbps > kind.total_gbps * far_faster;
 }
 
 }  // namespace
@@ -60,7 +64,8 @@ std::vector<PortKind> rank_port_kinds(const PortList& ports) {
       const PortEvidence& other = known.first();
       const bool is_same_rate =
           evidence->port->rate_gbps == 0 || other.port->rate_gbps == 0 || evidence->gbps == other.gbps;
-      return is_same_model(*evidence, other) && is_same_subnet(*evidence, other) && is_same_rate;
+      return is_same_model(*evidence, other) && is_same_subnet(*evidence, other) && is_same_rate &&
+             evidence->extra == other.extra;
     });
     if (kind == kinds.end()) kind = kinds.emplace(kind);
     kind->ports.push_back(evidence);

@@ -15,6 +15,7 @@ struct PortKind {
   bool has_default_route = false;
 
   const PortEvidence& first() const { return *ports.front(); }
+  bool is_one_card() const { return first().card == ports.back()->card; }
   bool is_front_end() const { return has_default_route || first().is_dpu(); }
 };
 

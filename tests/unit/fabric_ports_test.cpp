@@ -138,6 +138,111 @@ TEST_CASE("healthy machines keep every rail") {
   }
 }
 
+TEST_CASE("a storage card of the fabric's model on a GPU's switch is told by its two ports") {
+  for (const bool recorded : {false, true}) {
+    PlannedServer server(4);
+    server.inventory.recorded = recorded;
+    server.add_card_per_gpu();
+    server.add_card({.functions = 2}, server.gpu_places[0]);
+    CHECK(server.rails() == "r0 r1 r2 r3");
+    CHECK(mentions(server.left_out(), "r5:1      on an extra card beside a GPU"));
+    CHECK(codes(server.planned.findings) == Strings{"rails-guessed"});
+    server.inventory.rdma_ports[0].rate_gbps /= 2;
+    CHECK(server.rails() == "r0 r1 r2 r3");
+    server.inventory.rdma_ports[0].down = true;
+    CHECK(server.rails({.workers = 4}) == "r1 r2 r3");
+    CHECK(mentions(server.said(), "a nearer rail is down: r0:1"));
+  }
+}
+
+TEST_CASE("a card with two ports stays where it is its GPU's only one") {
+  PlannedServer server(4);
+  for (const int gpu : {0, 1, 2, 3}) server.add_card({.functions = gpu == 3 ? 2 : 1}, server.gpu_places[gpu]);
+  CHECK(server.rails() == "r0 r1 r2 r3 r4");
+  CHECK(server.said().empty());
+}
+
+TEST_CASE("an extra card that a file cannot tell from the fabric's is used, with a note") {
+  PlannedServer server(4);
+  server.inventory.recorded = true;
+  server.add_card_per_gpu();
+  server.add_card({}, server.gpu_places[0]);
+  CHECK(server.rails() == "r0 r1 r2 r3 r4");
+  CHECK(
+      mentions(server.said(), "note: r0:1, r4:1 are all taken to be part of the fabric, though other GPUs"));
+  CHECK(mentions(server.said(), "fabric_devices"));
+}
+
+TEST_CASE("a front end of the fabric's own model is left out, and draws no warning") {
+  for (const double gbps : {200, 400}) {
+    const MadeUpCard front_end{.fabric = Fabric::roce, .gbps = gbps, .default_route = true};
+    PlannedServer beside_gpus(4);
+    beside_gpus.add_card_per_gpu({.fabric = Fabric::roce});
+    beside_gpus.add_card(front_end, beside_gpus.gpu_places[0]);
+    CHECK(beside_gpus.rails() == "r0 r1 r2 r3");
+    CHECK(mentions(beside_gpus.left_out(), "r4:1      has the default route"));
+    CHECK(beside_gpus.said().empty());
+
+    PlannedServer plain(0);
+    plain.add_card(front_end, plain.on_node(0));
+    for (const int node : {0, 1}) plain.add_card({.fabric = Fabric::roce}, plain.on_node(node));
+    CHECK(plain.rails() == "r1 r2");
+    CHECK(codes(plain.planned.findings) == Strings{"rails-guessed"});
+  }
+  PlannedServer single(0);
+  single.add_card({.fabric = Fabric::roce, .gbps = 25, .default_route = true}, single.on_node(0));
+  single.add_card({.fabric = Fabric::roce}, single.on_node(0));
+  CHECK(single.rails() == "r1");
+  CHECK(codes(single.planned.findings) == Strings{"rails-guessed"});
+}
+
+TEST_CASE("the default route's port stays a rail in the fabric's IP network, also at half its rate") {
+  PlannedServer server(0);
+  server.add_card({.fabric = Fabric::roce, .gbps = 200, .default_route = true}, server.on_node(0));
+  for (const int node : {0, 1}) server.add_card({.fabric = Fabric::roce}, server.on_node(node));
+  for (const int card : {1, 2, 3})
+    server.inventory.net_devices[card].addresses = {text("10.0.0.{}/16", card)};
+  CHECK(server.rails() == "r0 r1 r2");
+  CHECK(codes(server.planned.findings) == Strings{"rail-slow"});
+}
+
+TEST_CASE("of two equal fabrics one is taken, with a note") {
+  for (const bool recorded : {false, true}) {
+    PlannedServer server(0);
+    server.inventory.recorded = recorded;
+    for (const Fabric fabric : {Fabric::roce, Fabric::ib}) {
+      for (const int node : {0, 1}) server.add_card({.fabric = fabric}, server.on_node(node));
+    }
+    CHECK(server.rails() == "r2 r3");
+    CHECK(mentions(server.said(), "note: r0:1, r1:1 are taken not to be part of the fabric"));
+    CHECK(server.rails({.workers = 1, .fabric = Fabric::roce}) == "r0 r1");
+    CHECK(server.said().empty());
+  }
+}
+
+TEST_CASE("a single DPU wins neither by its second port nor by sitting on a GPU's switch") {
+  for (const bool recorded : {false, true}) {
+    PlannedServer server(2);
+    server.inventory.recorded = recorded;
+    server.add_card({Fabric::roce, "15b3:a2dc", 200, 2}, server.gpu_places[0]);
+    for (const int node : {0, 1}) server.add_card({}, server.on_node(node));
+    CHECK(server.rails() == "r2 r3");
+
+    PlannedServer plain(0);
+    plain.inventory.recorded = recorded;
+    plain.add_card({Fabric::roce, "15b3:a2dc", 200, 2}, plain.on_node(0));
+    plain.add_card({Fabric::ib, "15b3:101b", 200}, plain.on_node(0));
+    CHECK(plain.rails() == "r2");
+  }
+}
+
+TEST_CASE("several slow cards on the GPUs' switches do not win over a far faster kind") {
+  PlannedServer server(2);
+  server.add_card_per_gpu({Fabric::roce, "15b3:101f", 25, 2});
+  for (const int node : {0, 1}) server.add_card({}, server.on_node(node));
+  CHECK(server.rails() == "r4 r5");
+}
+
 TEST_CASE("a slow management card does not win by sitting on the GPUs' switch") {
   PlannedServer server(1);
   server.add_card({Fabric::roce, "15b3:1015", 25, 1, true}, server.gpu_places[0]);
@@ -227,6 +332,7 @@ TEST_CASE("a p6e-gb200 needs an EFA for each GPU, on the cards that AWS names") 
   CHECK(mentions(server.said(),
                  "warning: found 1 EFA device, expected 4 on p6e-gb200.36xlarge [rails-missing]"));
   CHECK(mentions(server.said(), "NetworkCardIndex 1,5,9,13"));
+  CHECK(efa_cards_of("i8ge.48xlarge").value_or(EfaCards{}).is_advice);
   CHECK(cards.indexes(8).str() == "1,3,5,7,9,11,13,15");
   CHECK(efa_cards_of("p5.48xlarge").value_or(EfaCards{}).indexes(2).str() == "0-1");
 }
