@@ -216,7 +216,7 @@ data_direct_node() {
   put "$card/device=0x1015" /sys/class/infiniband/{{fast,vf}/ports/1/rate='400 Gb/sec',slow/ports/1/rate='25 Gb/sec'}
   ip_batch 'addr add 10.0.0.1/24 dev rail' 'addr add 10.0.0.2/24 dev virtual' 'addr add 10.0.1.1/24 dev front' \
     'route replace default via 10.0.1.9'
-  connects_as 'fast:1,rail 10.0.0.1'
+  gives 'fast:1 10.0.0.1' '.rails[], .address' --workers 1
   run -0 plan
   [[ $output == *"vf:1 "*"a virtual function"*"slow:1 "*"ConnectX-4 Lx"*"has the default route"* ]]
   for bus in 24 25 26; do
