@@ -31,6 +31,10 @@ Findings name_rails(const CheckRequest& request, const std::vector<RailFault>& f
 // The parts of judge_node() that concern UCX.
 Findings judge_ucx_installation(const CheckRequest& request, const UcxSeen& ucx);
 Findings judge_ucx_at_work(const CheckRequest& request, const UcxSeen& ucx);
+Findings judge_gpu_paths(const CheckRequest& request, const NodeSeen& seen);
+
+// The error for a limit that UCX ran into while it set up a worker with that many rails.
+Finding memlock_exhausted(std::uint64_t limit_bytes, bool hard_limit_is_higher, std::size_t rails);
 
 // The warning for a port that runs below `others_gbps`, the rate of `others`.
 Finding slow_rail(double rate_gbps, double others_gbps, const std::string& others);

@@ -15,15 +15,18 @@ std::string memlock_size(std::uint64_t bytes) {
   return bytes < (std::uint64_t{1} << 20U) ? text("{} KiB", bytes >> 10U) : text("{} MiB", bytes >> 20U);
 }
 
+const char* memlock_fix(bool hard_limit_is_higher) {
+  return hard_limit_is_higher
+             ? "The hard limit is higher. Leave MEMLOCK out of --propagate, or run `ulimit -l unlimited` "
+               "before srun."
+             : "Set LimitMEMLOCK=infinity for slurmd.service, which ignores limits.conf, and restart it. "
+               "For Docker, pass --ulimit memlock=-1; for a login, set memlock in limits.conf.";
+}
+
 Findings judge_memlock(const CheckRequest& request, const NodeSeen& seen) {
   if (!seen.memlock_bytes) return {};
   const std::string limit = memlock_size(*seen.memlock_bytes);
-  const char* fix =
-      seen.hard_memlock_bytes != seen.memlock_bytes
-          ? "The hard limit is higher. Leave MEMLOCK out of --propagate, or run `ulimit -l unlimited` "
-            "before srun."
-          : "Set LimitMEMLOCK=infinity for slurmd.service, which ignores limits.conf, and restart it. "
-            "For Docker, pass --ulimit memlock=-1; for a login, set memlock in limits.conf.";
+  const char* fix = memlock_fix(seen.hard_memlock_bytes != seen.memlock_bytes);
   if (*seen.memlock_bytes < least_memlock_bytes) {
     return {make_finding(
         Code::memlock_low, error_unless(seen.root),
@@ -137,6 +140,13 @@ Findings judge_image_providers(Fabric fabric, const VerbsSeen& verbs) {
 
 }  // namespace
 
+Finding memlock_exhausted(std::uint64_t limit_bytes, bool hard_limit_is_higher, std::size_t rails) {
+  return make_finding(Code::memlock_low, Severity::error,
+                      text("the memlock limit is {}, and UCX's queues for a worker with {} need more",
+                           memlock_size(limit_bytes), counted(rails, "rail")),
+                      memlock_fix(hard_limit_is_higher));
+}
+
 Finding slow_rail(double rate_gbps, double others_gbps, const std::string& others) {
   return make_finding(Code::rail_slow,
                       text("the port runs at {:g} Gb/s, where {} at {:g}", rate_gbps, others, others_gbps),
@@ -185,6 +195,7 @@ Findings judge_node(const CheckRequest& request, const NodeSeen& seen) {
   // Whatever was found so far makes UCX fail too, in words that would only hide the cause.
   if (seen.ucx && !request.image_only && !has_error(findings))
     findings += judge_ucx_at_work(request, *seen.ucx);
+  if (!has_error(findings)) findings += judge_gpu_paths(request, seen);
   return findings;
 }
 

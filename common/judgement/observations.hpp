@@ -21,6 +21,7 @@ struct VerbsPortSeen {
   double rate_gbps = 0;
   double usual_rate_gbps = 0;  // among this node's active ports of the same model
   std::string register_error;
+  bool rdma_write = true;  // the older EFAs lack it
 };
 
 struct VerbsSeen {
@@ -62,6 +63,7 @@ struct UcxSeen {
   std::string start_error;
   std::vector<UcxResource> resources;
   std::vector<ListenerSeen> listeners;
+  std::vector<std::string> rails_without_gpudirect;  // asked only for GPU workers
 };
 
 struct NodeSeen {

@@ -6,6 +6,7 @@
 #include "common/placement/draft.hpp"
 #include "common/placement/gpu_spreading.hpp"
 #include "common/placement/ignored_devices.hpp"
+#include "common/placement/instance_types.hpp"
 
 namespace presto {
 namespace {
@@ -83,6 +84,7 @@ void choose_gpus(Draft& draft) {
     const int gpu = chosen[slot.index];
     draft.gpus.push_back(&draft.inventory.gpus[gpu]);
     slot.gpu = SlotGpu{draft.inventory.gpus[gpu].pci, cuda_id_of(draft, gpu, slot.index)};
+    slot.nvlink = !lacks_nvlink(draft.inventory.instance_type);
   }
 }
 

@@ -21,4 +21,9 @@ struct EfaCards {
 // Nothing for a type that the table lacks.
 std::optional<EfaCards> efa_cards_of(std::string_view instance_type);
 
+// The G family has GPUs on PCIe alone. False for a type that is not known.
+inline bool lacks_nvlink(std::string_view instance_type) {
+  return instance_type.starts_with('g');
+}
+
 }  // namespace presto

@@ -230,6 +230,14 @@ void warn_of_unlocated_rails(Draft& draft) {
       "--presto-rails.");
 }
 
+// UCX opens two paths on a port with NDR's lanes or faster, as one queue pair does not fill it, and one for
+// each port of a bond. EFA spreads a single queue pair's packets by itself.
+int paths_on(const Rail& rail) {
+  if (rail.fabric != Fabric::ib && rail.fabric != Fabric::roce) return 1;
+  constexpr double slowest_ndr_gbps = 200;
+  return rail.rate_gbps >= slowest_ndr_gbps || rail.device.find("_bond_") != std::string::npos ? 2 : 1;
+}
+
 }  // namespace
 
 std::vector<int> nearest_rails(const std::vector<Rail>& rails, const Anchor& anchor) {
@@ -264,6 +272,7 @@ void assign_rails(Draft& draft) {
     for (const int rail : lists[slot.index]) {
       slot.rails.push_back(draft.rails[rail].name);
       slot.soft_roce = slot.soft_roce || draft.rails[rail].soft_roce;
+      slot.extra_paths += paths_on(draft.rails[rail]) - 1;
     }
     explain_rails(draft, slot, lists[slot.index], load);
   }

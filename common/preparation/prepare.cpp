@@ -1,5 +1,7 @@
 #include "common/preparation/prepare.hpp"
 
+#include <algorithm>
+
 #include "common/placement/planner.hpp"
 #include "common/worker/worker_environment.hpp"
 
@@ -17,8 +19,10 @@ Plan prepare(Request request, const Inventory& inventory, const Grant& grant, co
     if (request.bind == Bind::off && !grant.bound_cpus.empty())
       slot.cpus = grant.bound_cpus.at(grant.bound_cpus.size() == 1 ? 0 : index);
   }
-  if (!prepared.slots.empty())
-    prepared.findings += check_user_environment(prepared.fabric, prepared.slots.front(), site, user);
+  const auto widest =
+      std::ranges::max_element(prepared.slots, {}, [](const Slot& slot) { return slot.rails.size(); });
+  if (widest != prepared.slots.end())
+    prepared.findings += check_user_environment(prepared.fabric, *widest, site, user);
   prepared.findings = merge_findings(std::move(prepared.findings));
   if (has_error(prepared.findings)) prepared.slots.clear();
   return prepared;

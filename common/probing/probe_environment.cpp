@@ -43,11 +43,15 @@ std::string modules_without_cuda(const std::string& modules) {
 }  // namespace
 
 Environment check_environment(const CheckRequest& request, Environment workers) {
-  return lightened(request, quietened(std::move(workers)));
+  Environment environment = lightened(request, quietened(std::move(workers)));
+  // The checks send nothing, so on RDMA too they need no cache, unless a setting insists on one.
+  if (!environment.contains("UCX_RCACHE_ENABLE") && !environment.contains("UCX_IB_REG_METHODS"))
+    environment.try_emplace("UCX_MEM_EVENTS", "n");
+  return environment;
 }
 
 Environment slot_probe_environment(Fabric fabric, Environment workers) {
-  Environment environment = check_environment({.fabric = fabric}, std::move(workers));
+  Environment environment = lightened({.fabric = fabric}, quietened(std::move(workers)));
   // The payload is in host memory, and starting CUDA for each slot would cost the launch seconds.
   environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
   // UCX's usual hooks patch libc with a pause for each function. These serve the registration cache as well.

@@ -6,20 +6,20 @@
 namespace presto {
 
 PRESTO_JSON_FIELDS(VerbsPortSeen, rail, in_sysfs, provider, has_uverbs, node_errno, listed, open_error, state,
-                   rate_gbps, usual_rate_gbps, register_error)
+                   rate_gbps, usual_rate_gbps, register_error, rdma_write)
 PRESTO_JSON_FIELDS(VerbsSeen, load_error, library, complaint, ports, providers, linked_providers)
 PRESTO_JSON_FIELDS(UcxModuleSeen, name, path, error)
 PRESTO_JSON_FIELDS(UcxResource, transport, device)
 PRESTO_JSON_FIELDS(ListenerSeen, slot, error)
 PRESTO_JSON_FIELDS(UcxSeen, load_error, version, library, required_prefix, parts, modules, transports_setting,
-                   setup_setting, started, start_error, resources, listeners)
+                   setup_setting, started, start_error, resources, listeners, rails_without_gpudirect)
 PRESTO_JSON_FIELDS(NodeSeen, memlock_bytes, hard_memlock_bytes, root, absent_program, verbs, ucx)
 
 PRESTO_JSON_FIELDS(Endpoint, address, port)
 PRESTO_JSON_FIELDS(RailOrder, name)
 PRESTO_JSON_FIELDS(ListenerOrder, slot, endpoint)
-PRESTO_JSON_FIELDS(CheckOrder, fabric, check_verbs, check_ucx, use_devices, offer_proof, rails, net_devices,
-                   modules, listeners, worker_command, required_prefix)
+PRESTO_JSON_FIELDS(CheckOrder, fabric, check_verbs, check_ucx, use_devices, offer_proof, check_gpudirect,
+                   rails, net_devices, slot_rails, modules, listeners, worker_command, required_prefix)
 PRESTO_JSON_FIELDS(ProbeReport, doing, exec_errno, node)
 
 PRESTO_JSON_FIELDS(ListenOrder, fabric, worker_command, token, address, ports, cpus)

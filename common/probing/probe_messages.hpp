@@ -29,8 +29,10 @@ struct CheckOrder {
   bool check_ucx = false;
   bool use_devices = true;
   bool offer_proof = false;
+  bool check_gpudirect = false;
   std::vector<RailOrder> rails;
   std::vector<std::string> net_devices;  // for UCX_NET_DEVICES: all slots' together
+  std::vector<std::string> slot_rails;   // each distinct list of a slot's RDMA rails, joined with commas
   std::vector<std::string> modules;      // of UCX, which the workers need
   std::vector<ListenerOrder> listeners;
   std::string worker_command;

@@ -9,6 +9,7 @@
 #include "common/base/strings.hpp"
 #include "common/judgement/judgement.hpp"
 #include "common/model/ports.hpp"
+#include "common/probing/memlock_exit.hpp"
 #include "common/probing/probe_environment.hpp"
 #include "common/probing/probe_messages.hpp"
 #include "common/probing/probe_process.hpp"
@@ -25,6 +26,7 @@ CheckOrder order_for(const CheckRequest& request, const Environment& environment
                    .check_ucx = !request.verbs_only,
                    .use_devices = !request.image_only,
                    .offer_proof = request.offer_proof,
+                   .check_gpudirect = is_rdma(request.fabric) && has_gpu_workers(request),
                    .worker_command = request.worker_command,
                    .required_prefix = request.policy.prefix};
   if (is_rdma(request.fabric)) order.modules.emplace_back("ib");
@@ -45,6 +47,9 @@ CheckOrder order_for(const CheckRequest& request, const Environment& environment
     for (const std::string& rail : slot.rails) {
       if (add_device(rail)) order.rails.push_back({rail});
     }
+    const std::string rails = join(slot.rails, ",");
+    if (is_rdma(request.fabric) && std::ranges::count(order.slot_rails, rails) == 0)
+      order.slot_rails.push_back(rails);
   }
   for (const Slot& slot : request.slots) {
     add_device(slot.address_device);
@@ -103,6 +108,9 @@ Finding ProbeSession::Child::explain_end() {
   const std::optional<int> status = process->end();
   const std::string how = status ? describe_wait_status(*status) : "ended";
   const std::string words = process->last_words();
+  std::size_t most_rails = 0;
+  for (const Slot& slot : request.slots) most_rails = std::max(most_rails, slot.rails.size());
+  if (std::optional<Finding> exhausted = explain_memlock_exit(status, words, most_rails)) return *exhausted;
   if (doing.empty() && !(status && WIFSIGNALED(*status)))
     return cannot_run(path, words.empty() ? "it " + how : words);
   return make_finding(
@@ -162,6 +170,7 @@ void ProbeSession::Child::conclude_checks(const std::optional<ProbeReport>& answ
     if (seen.ucx) {
       result->ucx_version = seen.ucx->version;
       result->ucx_library = seen.ucx->library;
+      result->host_staged_rails = seen.ucx->rails_without_gpudirect;
     }
   }
 }

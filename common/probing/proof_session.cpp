@@ -9,6 +9,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
+#include "common/probing/memlock_exit.hpp"
 #include "common/probing/port_trial.hpp"
 #include "common/probing/probe_environment.hpp"
 #include "common/probing/probe_messages.hpp"
@@ -102,6 +103,10 @@ std::optional<Answer> ProofSession::await_answer(GroupProbe& probe, const char* 
   }
   const std::optional<int> status = probe.process->end();
   const std::string words = probe.process->last_words();
+  if (const auto exhausted = explain_memlock_exit(status, words, request_.slots[probe.group].rails.size())) {
+    faults += for_slots(*exhausted, probe.slots);
+    return std::nullopt;
+  }
   faults += for_slots(
       make_finding(Code::probe_crashed,
                    text("the probe {} while {}{}", status && !line ? describe_wait_status(*status) : "failed",

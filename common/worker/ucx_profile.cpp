@@ -27,6 +27,24 @@ const std::vector<Transport>& data_transports() {
   return transports;
 }
 
+Settings settings_for_hardware(Fabric fabric, const Slot& slot) {
+  Settings settings;
+  if (slot.address.find(':') != std::string::npos) settings["UCX_TCP_AF_PRIO"] = "inet6,inet";
+  if (!is_rdma(fabric)) return settings;
+  // It counts paths. With fewer, some would idle; with more, UCX might add TCP to them.
+  settings["UCX_MAX_RNDV_RAILS"] = std::to_string(std::ssize(slot.rails) + slot.extra_paths);
+  if (slot.rails.size() > default_ucx_device_limit)
+    settings[ucx_device_limit] = std::to_string(slot.rails.size());
+  // With the check, UCX 1.13 drops its own connection set-up there, and hangs.
+  if (slot.soft_roce) settings["UCX_UD_VERBS_ETH_DGID_CHECK"] = "n";
+  if (fabric == Fabric::efa && slot.nvlink) settings["UCX_TLS"] = "tcp,srd,cuda_copy,cuda_ipc";
+  // The sizes of the pieces stay, since both ends must agree on them and the peer may have GPUDirect.
+  if (fabric == Fabric::efa && slot.host_staging) settings[ucx_staging_types] = "host,cuda";
+  // There workers handle peers' errors, and UCX then stages nothing unless it is allowed to.
+  if (fabric != Fabric::efa && slot.host_staging) settings["UCX_RNDV_PIPELINE_ERROR_HANDLING"] = "y";
+  return settings;
+}
+
 }  // namespace
 
 const std::map<std::string, Settings>& builtin_ucx_profiles() {
@@ -48,27 +66,34 @@ const std::map<std::string, Settings>& builtin_ucx_profiles() {
       {"roce.cpu", {{"UCX_TLS", "rc,sysv,tcp,self"}}},
       {"roce.gpu", {{"UCX_TLS", "rc,tcp,cuda_copy,cuda_ipc,self"}}},
       {"efa", {{"UCX_SOCKADDR_TLS_PRIORITY", "tcp"}}},
-      {"efa.cpu", {{"UCX_TLS", "tcp,srd,sysv,self"}}},
+      // With peer error handling, UCX gives up RDMA on EFA and sends large messages in 4 KB pieces.
+      {"efa.cpu", {{"UCX_TLS", "tcp,srd,sysv,self"}, {"VELOX_UCX_ERROR_HANDLING", "0"}}},
       {"efa.gpu",
        {{"UCX_TLS", "tcp,srd,cuda_copy"},
         {"UCX_RNDV_FRAG_SIZE", "cuda:32M"},
-        {"UCX_RNDV_FRAG_MEM_TYPES", "cuda"}}},
+        // UCX's 128 pieces of that size would hold 4 GiB of the GPU.
+        {"UCX_RNDV_FRAG_ALLOC_COUNT", "host:128,cuda:32"},
+        {ucx_staging_types, "cuda"}}},
   };
   return profiles;
 }
 
-Settings ucx_profile(Fabric fabric, bool gpu, const Site& site) {
+Settings ucx_profile(Fabric fabric, const Slot& slot, const Site& site) {
   Settings profile;
   if (fabric == Fabric::off) return profile;
-  const std::string kind = gpu ? "gpu" : "cpu";
+  const std::string kind = slot.gpu ? "gpu" : "cpu";
   const std::string name(name_of(fabric));
-  for (const auto* source : {&builtin_ucx_profiles(), &site.ucx_profiles}) {
+  const auto lay = [&](const Settings& settings) {
+    for (const auto& [variable, value] : settings) profile[variable] = value;
+  };
+  const auto lay_layers = [&](const std::map<std::string, Settings>& layers) {
     for (const std::string& layer : {std::string("all"), kind, name, name + '.' + kind}) {
-      const auto found = source->find(layer);
-      if (found == source->end()) continue;
-      for (const auto& [variable, value] : found->second) profile[variable] = value;
+      if (const auto found = layers.find(layer); found != layers.end()) lay(found->second);
     }
-  }
+  };
+  lay_layers(builtin_ucx_profiles());
+  lay(settings_for_hardware(fabric, slot));
+  lay_layers(site.ucx_profiles);
   return profile;
 }
 

@@ -53,12 +53,7 @@ std::string net_devices_of(const Slot& slot) {
 
 Environment ucx_environment(Fabric fabric, const Slot& slot, const Site& site, const Environment& user) {
   if (fabric == Fabric::off) return {};
-  Environment variables = ucx_profile(fabric, slot.gpu.has_value(), site);
-  // UCX stripes over 2 devices unless told otherwise: one of them might be TCP, and further rails would idle.
-  if (is_rdma(fabric)) variables.try_emplace("UCX_MAX_RNDV_RAILS", std::to_string(slot.rails.size()));
-  if (slot.address.find(':') != std::string::npos) variables.try_emplace("UCX_TCP_AF_PRIO", "inet6,inet");
-  // With the check, UCX 1.13 drops its own connection set-up there, and hangs.
-  if (slot.soft_roce) variables.try_emplace("UCX_UD_VERBS_ETH_DGID_CHECK", "n");
+  Environment variables = ucx_profile(fabric, slot, site);
   std::erase_if(variables, [](const auto& variable) { return variable.second.empty(); });
   // Without the transport tcp only rdmacm can set up a connection, and the profile must not take it away.
   if (!sets_up_over_tcp_alone({}, fabric) && UcxSetting("UCX_TLS", variables, user).leaves_out_tcp() &&
@@ -159,7 +154,23 @@ Findings check_user_environment(Fabric fabric, const Slot& slot, const Site& sit
                                   all_devices.name, all_devices.value, title_of(fabric)),
                              all_devices.fix());
   }
+  const UcxSetting limit(ucx_device_limit, ours, user);
+  if (is_rdma(fabric) &&
+      parse_integer(limit.value).value_or(std::ssize(slot.rails)) < std::ssize(slot.rails)) {
+    findings += make_finding(Code::ucx_setting_harmful,
+                             text("with {}={}, UCX leaves out some of a worker's {} rails", limit.name,
+                                  limit.value, slot.rails.size()),
+                             limit.fix());
+  }
   return findings;
+}
+
+std::string setting_against_host_staging(Fabric fabric, Slot slot, const Site& site,
+                                         const Environment& user) {
+  slot.host_staging = true;
+  const UcxSetting types(ucx_staging_types, ucx_environment(fabric, slot, site, user), user);
+  if (types.value.empty() || std::ranges::count(split(types.value, ','), "host") > 0) return {};
+  return text("{}={} in {}", types.name, types.value, types.is_users ? "your environment" : "helperd.toml");
 }
 
 }  // namespace presto

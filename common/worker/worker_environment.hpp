@@ -25,4 +25,8 @@ Environment worker_environment(const Worker& worker, const std::string& etc_fold
 // Refuses values that would shut the fabric out, and tells of those that we replace.
 Findings check_user_environment(Fabric fabric, const Slot& slot, const Site& site, const Environment& user);
 
+// The user's or the site's value that would keep this slot's GPU memory from being staged through the host,
+// and where it stands. Empty if there is none.
+std::string setting_against_host_staging(Fabric fabric, Slot slot, const Site& site, const Environment& user);
+
 }  // namespace presto

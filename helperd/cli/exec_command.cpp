@@ -41,14 +41,24 @@ int choose_http_port(const Request& request, const Site& site, int slot) {
                           port_stride * request.workers);
 }
 
+// `environment` is the worker's, and takes up what the checks learn.
 Findings check_own_slot(const Request& request, const Site& site, const Worker& worker,
-                        const std::string& command, const Environment& environment) {
+                        const std::string& command, Environment& environment) {
   if (request.verify == Verify::off || worker.fabric == Fabric::off) return {};
-  ProbeSession probe(
-      open_probe_program(),
-      {.fabric = worker.fabric, .slots = {worker.slot}, .policy = site.ucx, .worker_command = command},
-      environment);
-  return probe.await_checks(Deadline(request.timeout)).findings;
+  const Environment user = parse_environment(environ);
+  Slot slot = worker.slot;
+  ProbeSession probe(open_probe_program(),
+                     {.fabric = worker.fabric,
+                      .slots = {slot},
+                      .policy = site.ucx,
+                      .worker_command = command,
+                      .against_host_staging = setting_against_host_staging(worker.fabric, slot, site, user)},
+                     environment);
+  const CheckResult result = probe.await_checks(Deadline(request.timeout));
+  learn_from_checks(slot, result);
+  for (const auto& [name, value] : slot_environment(worker.fabric, slot, site, user))
+    environment[name] = value;
+  return result.findings;
 }
 
 // Every slot's process finds the same in the plan. Under srun the first that a finding is about tells it.

@@ -27,7 +27,8 @@ NodeTrial trial_of(const Invocation& invocation, const Site& site, Plan plan) {
   if (invocation.has("worker")) trial.environment.erase("PRESTO_WORKER_PROGRAM");
   if (trial.request.slots.empty() || trial.request.verbs_only) return trial;
   const Slot& first = trial.request.slots.front();
-
+  trial.request.against_host_staging =
+      setting_against_host_staging(plan.fabric, first, site, trial.environment);
   for (const auto& [name, value] : slot_environment(plan.fabric, first, site, trial.environment)) {
     trial.environment[name] = value;
   }
@@ -68,8 +69,8 @@ NodeTrial plan_trial(const Invocation& invocation) {
     Grant grant = whole_node(inventory);
     grant.toward_srun = address_toward_srun(inventory, parse_environment(environ));
     NodeTrial trial = trial_of(invocation, site, prepare_here(request, inventory, grant, site, user));
- trial.inventory = inventory;
- return trial;
+    trial.inventory = inventory;
+    return trial;
   } catch (const BadUsage&) {
     throw;
   } catch (const Refusal& refusal) {

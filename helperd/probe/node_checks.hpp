@@ -13,4 +13,7 @@ using Announce = void (*)(const std::string& doing);
 UcxSeen observe_ucx(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
 VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
 
+// UCX must be loaded. Throws std::runtime_error.
+std::vector<std::string> rails_without_gpudirect(const CheckOrder& order, const WorkerLibraries& libraries);
+
 }  // namespace presto

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include "common/base/strings.hpp"
 #include "helperd/probe/library_output.hpp"
+#include "helperd/probe/memlock_watch.hpp"
 
 namespace presto {
 namespace {
@@ -34,6 +35,7 @@ Ucx::Ucx(const WorkerLibraries& libraries) {
   PRESTO_UCX_FUNCTIONS(PRESTO_UCX_BIND)
 #undef PRESTO_UCX_BIND
   libraries.preload("libibverbs.so.1");
+  watch_for_memlock(libraries);
 }
 
 ucp_context_h Ucx::make_context() const {

@@ -18,6 +18,8 @@
   EACH(ucp_config_release)         \
   EACH(ucp_init_version)           \
   EACH(ucp_context_print_info)     \
+  EACH(ucp_cleanup)                \
+  EACH(ucp_worker_destroy)         \
   EACH(ucp_worker_create)          \
   EACH(ucp_ep_print_info)          \
   EACH(ucp_worker_progress)        \

@@ -1,9 +1,12 @@
+#include <sys/resource.h>
 
 #include <cstdlib>
+#include <span>
 
 #include "common/base/strings.hpp"
 #include "common/judgement/judgement.hpp"
 #include "common/system/files.hpp"
+#include "common/worker/ucx_profile.hpp"
 #include "helperd/probe/node_checks.hpp"
 #include "helperd/probe/ucx.hpp"
 
@@ -64,20 +67,50 @@ std::string try_listener(const Ucx& ucx, ucp_worker_h worker, const Endpoint& en
   return error;
 }
 
-// One context and one worker stand in for all slots', as each costs milliseconds of the launch.
-void put_ucx_to_work(const Ucx& ucx, const CheckOrder& order, Announce announce, UcxSeen& seen) {
-  if (!order.net_devices.empty()) ::setenv("UCX_NET_DEVICES", join(order.net_devices, ",").c_str(), 1);
+bool memlock_is_limited() {
+  rlimit memlock{};
+  return ::getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur != RLIM_INFINITY;
+}
+
+ucp_context_h make_context_on(const Ucx& ucx, const std::string& devices) {
+  if (!devices.empty()) ::setenv("UCX_NET_DEVICES", devices.c_str(), 1);
+  return ucx.make_context();
+}
+
+// The limit binds each process by itself, so the queues of all slots' rails need not fit in it together.
+ucp_worker_h make_each_slots_worker(const Ucx& ucx, const CheckOrder& order) {
+  std::string interfaces;
+  for (const std::string& device : std::span(order.net_devices).subspan(order.rails.size()))
+    interfaces += ',' + device;
+  for (const std::string& rails : std::span(order.slot_rails).subspan(1)) {
+    ucp_context_h context = make_context_on(ucx, rails + interfaces);
+    ucx.ucp_worker_destroy(ucx.make_worker(context));
+    ucx.ucp_cleanup(context);
+  }
+  return ucx.make_worker(make_context_on(ucx, order.slot_rails.front() + interfaces));
+}
+
+// One context and one worker stand in for all slots', as every context opens every device of the node.
+void put_ucx_to_work(const Ucx& ucx, const CheckOrder& order, const WorkerLibraries& libraries,
+                     Announce announce, UcxSeen& seen) {
+  if (order.rails.size() > default_ucx_device_limit)
+    ::setenv(ucx_device_limit, std::to_string(order.rails.size()).c_str(), 1);
   try {
     announce("starting UCX");
-    ucp_context_h context = ucx.make_context();
+    ucp_context_h context = make_context_on(ucx, join(order.net_devices, ","));
     seen.resources = ucx.resources_of(context);
     seen.started = true;
-    if (order.offer_proof) return;
-    ucp_worker_h worker = ucx.make_worker(context);
-    announce("making UCX listeners");
-    for (const ListenerOrder& listener : order.listeners) {
-      seen.listeners.push_back({listener.slot, try_listener(ucx, worker, listener.endpoint)});
+    if (!order.offer_proof) {
+      ucp_worker_h worker = order.slot_rails.size() > 1 && memlock_is_limited()
+                                ? make_each_slots_worker(ucx, order)
+                                : ucx.make_worker(context);
+      announce("making UCX listeners");
+      for (const ListenerOrder& listener : order.listeners)
+        seen.listeners.push_back({listener.slot, try_listener(ucx, worker, listener.endpoint)});
     }
+    if (!order.check_gpudirect) return;
+    announce("asking UCX about GPUDirect");
+    seen.rails_without_gpudirect = rails_without_gpudirect(order, libraries);
   } catch (const std::runtime_error& error) {
     seen.start_error = error.what();
   }
@@ -103,7 +136,7 @@ UcxSeen observe_ucx(const CheckOrder& order, const WorkerLibraries& libraries, A
   // Parts of two releases would crash in each other's structures.
   if (ucx_installations(seen).size() > 1) return seen;
 
-  if (order.use_devices) put_ucx_to_work(*ucx, order, announce, seen);
+  if (order.use_devices) put_ucx_to_work(*ucx, order, libraries, announce, seen);
   announce("loading UCX's modules");
   for (const std::string& name : order.modules) seen.modules.push_back(observe_module(name, seen));
   seen.parts = ucx_parts(seen.library);

@@ -121,10 +121,15 @@ void observe_through_library(const Verbs& verbs, ibv_device* device, VerbsPortSe
   // One page shows that registration works; the limit on it is judged by itself.
   alignas(4096) static std::array<char, 4096> page;
   const VerbsHandle<ibv_pd> domain(verbs.ibv_alloc_pd(context.get()), verbs.ibv_dealloc_pd);
-  const VerbsHandle<ibv_mr> region(
-      domain ? verbs.ibv_reg_mr(domain.get(), page.data(), page.size(), IBV_ACCESS_LOCAL_WRITE) : nullptr,
-      verbs.ibv_dereg_mr);
-  if (!region) seen.register_error = describe_errno(errno);
+  const auto registers = [&](int access) {
+    ibv_mr* region = domain ? verbs.ibv_reg_mr(domain.get(), page.data(), page.size(), access) : nullptr;
+    if (region != nullptr) verbs.ibv_dereg_mr(region);
+    return region != nullptr;
+  };
+  if (registers(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)) return;
+  // EFA's driver refuses the access that the card lacks.
+  seen.rdma_write = !domain || seen.provider != "efa" || errno != EOPNOTSUPP;
+  if (!registers(IBV_ACCESS_LOCAL_WRITE)) seen.register_error = describe_errno(errno);
 }
 
 ibv_device* find_verbs_device(const Verbs& verbs, ibv_device** list, const std::string& rail) {

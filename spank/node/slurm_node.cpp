@@ -97,7 +97,9 @@ void SlurmNode::start_checks(const Plan& plan, bool proof_follows) {
                                .slots = plan.slots,
                                .policy = step_.helper.site.ucx,
                                .worker_command = task_.command,
-                               .offer_proof = proof_follows},
+                               .offer_proof = proof_follows,
+                               .against_host_staging = setting_against_host_staging(
+                                   plan.fabric, plan.slots[0], step_.helper.site, step_.submitted)},
                   environment);
 }
 

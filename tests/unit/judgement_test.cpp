@@ -3,8 +3,8 @@
 #include <cerrno>
 
 #include "common/probing/probe_messages.hpp"
-#include "tests/unit/catch.hpp"
 #include "common/probing/slot_probe_messages.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace presto::test {
 namespace {
@@ -65,6 +65,22 @@ void expect_second_rail(const Findings& findings, const std::string& code, const
 TEST_CASE("a sound node draws no finding") {
   const JudgedNode node(GENERATE(Fabric::efa, Fabric::ib, Fabric::roce));
   CHECK(codes(node.checks()).empty());
+}
+
+TEST_CASE("a rail without GPUDirect is a warning for its slots, with the fabric's module") {
+  const Fabric fabric = GENERATE(Fabric::efa, Fabric::ib, Fabric::roce);
+  JudgedNode node(fabric);
+  for (Slot& slot : node.request.slots) slot.gpu.emplace();
+  node.ucx().resources.push_back({"cuda_copy", "cuda"});
+  CHECK(node.checks().empty());
+  node.ucx().rails_without_gpudirect = {"b:1"};
+  expect_second_rail(node.checks(), "gpudirect-missing",
+                     fabric == Fabric::efa ? "efa_nv_peermem" : "nvidia_peermem", Severity::warning);
+  CHECK(mentions(node.checks().at(0).message, "staged through the host"));
+  node.request.against_host_staging = "A=cuda in helperd.toml";
+  expect_second_rail(node.checks(), "gpudirect-missing", "add host to A=cuda in helperd.toml",
+                     Severity::warning);
+  CHECK(mentions(node.checks().at(0).message, "copies of a few KB"));
 }
 
 TEST_CASE("a verbs fault is told by its cause, with its rail and slots") {
@@ -238,7 +254,8 @@ TEST_CASE("a counter that was reset in between has no difference") {
 
 TEST_CASE("a probe's line of another version or shape is not read") {
   CHECK(decode_line<DialOrder>(encode_line(DialOrder{.callers = 3}))->callers == 3);
-  CHECK(!decode_line<DialOrder>(GENERATE("", "[]", "{}", R"({"version":2})", R"({"version":1,"token":"5"})")));
+  CHECK(
+      !decode_line<DialOrder>(GENERATE("", "[]", "{}", R"({"version":2})", R"({"version":1,"token":"5"})")));
 }
 
 }  // namespace presto::test

@@ -32,6 +32,7 @@ TEST_CASE("a GPU worker on EFA gets srd, its rail first and the device of its ad
                     {"PRESTO_UCX_PORT", "10013"},
                     {"UCX_MAX_RNDV_RAILS", "1"},
                     {"UCX_NET_DEVICES", "rdmap145s0:1,ens5"},
+                    {"UCX_RNDV_FRAG_ALLOC_COUNT", "host:128,cuda:32"},
                     {"UCX_RNDV_FRAG_MEM_TYPES", "cuda"},
                     {"UCX_RNDV_FRAG_SIZE", "cuda:32M"},
                     {"UCX_SOCKADDR_TLS_PRIORITY", "tcp"},
@@ -55,6 +56,32 @@ TEST_CASE("a slot with four rails stripes over four") {
   const Environment variables =
       slot_environment(Fabric::efa, slot_on({"a:1", "b:1", "c:1", "d:1"}, true), {}, {});
   CHECK(variables.at("UCX_MAX_RNDV_RAILS") == "4");
+}
+
+TEST_CASE("UCX's limit of 16 devices is raised only for a slot with more, and a lower one is refused") {
+  const char* limit = "UCX_MAX_COMPONENT_MDS";
+  CHECK_FALSE(slot_environment(Fabric::efa, slot_on(Strings(16, "a:1"), false), {}, {}).contains(limit));
+  const Slot slot = slot_on(Strings(17, "a:1"), false);
+  CHECK(slot_environment(Fabric::efa, slot, {}, {}).at(limit) == "17");
+  CHECK(codes(check_user_environment(Fabric::efa, slot, {}, {{limit, "16"}})) ==
+        Strings{"ucx-setting-harmful"});
+  for (const char* enough : {"17", "inf"})
+    CHECK(check_user_environment(Fabric::efa, slot, {}, {{limit, enough}}).empty());
+}
+
+TEST_CASE("a slot without GPUDirect may stage through the host, unless its user or site forbids it") {
+  const char* types = "UCX_RNDV_FRAG_MEM_TYPES";
+  Slot slot = slot_on({"a:1"}, true);
+  CHECK(setting_against_host_staging(Fabric::efa, slot, {}, {}).empty());
+  CHECK(setting_against_host_staging(Fabric::ib, slot, {}, {}).empty());
+  CHECK(setting_against_host_staging(Fabric::ib, slot, {}, {{types, "cuda"}}) ==
+        "UCX_RNDV_FRAG_MEM_TYPES=cuda in your environment");
+  CHECK(setting_against_host_staging(Fabric::efa, slot, {.ucx_profiles = {{"gpu", {{types, "cuda"}}}}}, {}) ==
+        "UCX_RNDV_FRAG_MEM_TYPES=cuda in helperd.toml");
+  CHECK_FALSE(slot_environment(Fabric::ib, slot, {}, {}).contains("UCX_RNDV_PIPELINE_ERROR_HANDLING"));
+  slot.host_staging = true;
+  CHECK(slot_environment(Fabric::efa, slot, {}, {}).at(types) == "host,cuda");
+  CHECK(slot_environment(Fabric::ib, slot, {}, {}).at("UCX_RNDV_PIPELINE_ERROR_HANDLING") == "y");
 }
 
 TEST_CASE("the user beats the site, which beats the built-in profile") {
