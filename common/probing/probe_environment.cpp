@@ -56,6 +56,9 @@ Environment slot_probe_environment(Fabric fabric, Environment workers) {
   environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
   // UCX's usual hooks patch libc with a pause for each function. These serve the registration cache as well.
   environment.try_emplace("UCX_MEM_MMAP_HOOK_MODE", "reloc");
+  // Else UCX waits in connect() for as long as packets are dropped, and a fault of the network looks like a
+  // hang.
+  environment["UCX_TCP_CONN_NB"] = "y";
   environment[slot_probe_variable] = "1";
   return environment;
 }

@@ -53,6 +53,8 @@ std::string way_of(const Suspect& suspect, const std::vector<ProofNode>& nodes) 
       return "between these nodes and the others";
     case SuspectKind::pair:
       return text("from {} to {}", nodes[leg.from_node].name, nodes[leg.to_node].name);
+    case SuspectKind::both_ways:
+      return text("between {} and {}", nodes[suspect.nodes[0]].name, nodes[suspect.nodes[1]].name);
     case SuspectKind::single_legs:
       return text("from {} to slot {} of {}", nodes[leg.from_node].name, leg.result->to_slot,
                   nodes[leg.to_node].name);
@@ -160,9 +162,10 @@ Finding finding_for(LegOutcome outcome, Fabric fabric, const std::string& way, c
                           text("TCP works, but UCX cannot set up a connection {}{}", way, reason),
                           path_remedy(fabric));
     case LegOutcome::other_zone:
+      // Without `way`, so that all nodes of the other zones are told together.
       return make_finding(
           Code::efa_zones_differ,
-          text("EFA finds no way {}, as happens between availability zones{}", way, reason),
+          "EFA finds no way to the other nodes, as happens between availability zones" + reason,
           "Launch all nodes of a step in one availability zone, or leave these out with --exclude.");
     case LegOutcome::stalled:
       return make_finding(

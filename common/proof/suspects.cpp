@@ -25,6 +25,7 @@ std::vector<SuspectKey> local_keys(const TriedLeg& leg) {
   return {{node, leg.from_node},
           {node, leg.to_node},
           {pair, leg.from_node, -1, leg.to_node},
+          {both_ways, std::min(leg.from_node, leg.to_node), -1, std::max(leg.from_node, leg.to_node)},
           {into_node, leg.to_node},
           {out_of_node, leg.from_node},
           {group, leg.from_node, leg.from_group},

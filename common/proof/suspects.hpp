@@ -26,6 +26,7 @@ enum class SuspectKind {
   node,
   cut_off_nodes,  // several that reach each other and not the rest
   pair,           // the way from one node to one other
+  both_ways,      // between two nodes
   into_node,
   out_of_node,
   group,

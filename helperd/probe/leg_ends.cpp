@@ -146,7 +146,10 @@ bool Caller::send_chunks() {
 
 LegResult Caller::result() const {
   LegResult result{dial_.from_slot, dial_.to_slot, LegOutcome::passed, gbps_, join(transports_, ",")};
-  const auto is_fabrics = [&](const std::string& transport) { return transports_admit(transport, fabric_); };
+  // The slot's rails are its only verbs devices, so any transport of theirs is the fabric's.
+  const auto is_fabrics = [](const std::string& transport) {
+    return transports_admit(transport, Fabric::ib) || transports_admit(transport, Fabric::efa);
+  };
   if (stage_ == Stage::finished) {
     if (is_rdma(fabric_) && !std::ranges::all_of(transports_, is_fabrics))
       result.outcome = LegOutcome::wrong_transport;

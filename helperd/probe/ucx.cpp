@@ -72,14 +72,15 @@ std::vector<UcxResource> Ucx::resources_of(ucp_context_h context) const {
 
 // ucp_ep_query() does not tell what a lane is for, so this reads what is printed:
 //   #      lane[1]:  2:srd/rdmap145s0:1.0 md[1]  -> md[1]/ib/sysdev[0] rma_bw#0 am am_bw#0
+// Only the lane "am" counts. A sound endpoint can hold a TCP lane for rendezvous that no message takes, and
+// the rails' counters tell which way the payload went.
 std::vector<std::string> Ucx::data_transports_of(ucp_ep_h endpoint) const {
   std::vector<std::string> transports;
   for (const std::string& line : printed_lines(ucp_ep_print_info, endpoint)) {
     const std::vector<std::string> words = split(line, ' ');
-    const auto is_first_lane = [](const std::string& word) { return word == "am" || word == "rma_bw#0"; };
     const std::size_t slash = line.find('/');
     if (line.find(" lane[") == std::string::npos || slash == std::string::npos ||
-        std::ranges::none_of(words, is_first_lane))
+        std::ranges::count(words, "am") == 0)
       continue;
     const std::size_t start = line.rfind(':', slash) + 1;
     std::string transport = line.substr(start, slash - start);

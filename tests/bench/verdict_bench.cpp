@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "common/base/json.hpp"
 #include "common/step/verdict.hpp"
 #include "common/system/descriptor.hpp"
+#include "tests/fixtures/made_up_fabric.hpp"
 #include "tests/fixtures/made_up_reports.hpp"
 
 namespace presto {
@@ -33,6 +35,34 @@ double milliseconds_to_decide(const std::vector<std::string>& records) {
   return taken.count();
 }
 
+// One rail of one node is dead. The proof is as it stands after the last round.
+Proof proof_of_step(int nodes) {
+  Proof proof;
+  test::MadeUpFabric{.nodes = nodes,
+                     .outcome =
+                         [](const test::PaperLeg& leg) {
+                           return leg.uses(17, "rail2:1") ? LegOutcome::silent : LegOutcome::passed;
+                         }}
+      .prove(proof);
+  return proof;
+}
+
+std::vector<std::string> result_records_of(const Proof& proof) {
+  std::vector<std::string> records;
+  for (const NodeResult& result : proof.rounds.front().nodes) records.push_back(dump_json(result));
+  return records;
+}
+
+double milliseconds_to_judge(Proof proof, const std::vector<std::string>& records) {
+  const auto start = std::chrono::steady_clock::now();
+  for (std::size_t node = 0; node < records.size(); ++node)
+    parse_json(records[node]).get_to(proof.rounds.front().nodes[node]);
+  const Findings findings = judge(proof, schedule(static_cast<int>(records.size()), false)).findings;
+  const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+  if (findings.size() != 1) throw std::logic_error("not one finding: " + render_findings(findings));
+  return taken.count();
+}
+
 double median_of(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return values[values.size() / 2];
@@ -42,6 +72,23 @@ bool print_goal(std::string_view measure, double figure, double goal, std::strin
   write_all(STDOUT_FILENO, text("{:<52} {:>8.1f} {:<5} at most {} {}\n", measure, figure, unit, goal,
                                 figure <= goal ? "" : "MISSED"));
   return figure <= goal;
+}
+
+bool run_judge_bench() {
+  constexpr int rounds = 9;
+  const Proof thousand = proof_of_step(1000);
+  const Proof ten_thousand = proof_of_step(10000);
+  const std::vector<std::string> few_records = result_records_of(thousand);
+  const std::vector<std::string> many_records = result_records_of(ten_thousand);
+  std::vector<double> small;
+  std::vector<double> large;
+  for (int round = 0; round < rounds; ++round) {
+    small.push_back(milliseconds_to_judge(thousand, few_records));
+    large.push_back(milliseconds_to_judge(ten_thousand, many_records));
+  }
+  const bool met =
+      print_goal("decoding and judging the legs of 1,000 nodes x 8", median_of(small), 200, "ms");
+  return print_goal("10,000 nodes, against that", median_of(large) / median_of(small), 12, "x") && met;
 }
 
 bool run_verdict_bench() {
@@ -65,5 +112,6 @@ bool run_verdict_bench() {
 }  // namespace presto
 
 int main() {
-  return presto::run_verdict_bench() ? 0 : 1;
+  const bool met = presto::run_verdict_bench();
+  return presto::run_judge_bench() && met ? 0 : 1;
 }

@@ -1,0 +1,78 @@
+#!/usr/bin/env bats
+# rig: NODES=2
+# Nodes with two cards, on which every worker must reach every other through real UCX and real routes.
+
+load cluster
+load networks
+
+step=(-N2 --presto-workers=2 --presto-ucx=tcp --presto-timeout=12)
+on_own_cards() { is "$(addresses)" "192.0.2.11 ${1}1 192.0.2.12 ${1}2"; }
+
+teardown() {
+  reset_networks
+  cluster_teardown
+}
+
+# with_each_ucx FUNCTION: Debian's 1.13, and then conda-forge's 1.22.
+with_each_ucx() {
+  "$1"
+  [ -n "${PRESTO_CONDA_UCX:-}" ] || skip "it passed on UCX 1.13; 1.22 needs micromamba, which is not installed"
+  LD_LIBRARY_PATH=$PRESTO_CONDA_UCX/lib "$1"
+}
+
+# exec_all_to_all OPTION...: the same without the plugin. The workers find each other in the last step's step.json.
+exec_all_to_all() {
+  user srun -N2 --ntasks-per-node=2 presto-slots exec --ucx=tcp --port=10000 "$@" -- \
+    "$PREFIX/tests/ucx-worker" exchange run --patience 30
+  is "$status $(lines_with ' intact with ')" "0 4"
+}
+
+@test "with a subnet for each card, slots keep their cards' addresses, proven or not" {
+  second_card br1 198.51.100.1@/24
+  connect() {
+    all_to_all "${step[@]}"
+    on_own_cards 198.51.100.1
+    all_to_all "${step[@]}" --presto-verify=off --presto-rails=eth0,eth1
+    exec_all_to_all
+  }
+  with_each_ucx connect
+}
+
+@test "with both cards in one subnet, slots keep their cards' addresses, proven or not" {
+  second_card br0 192.0.2.2@/24
+  connect() {
+    all_to_all "${step[@]}"
+    on_own_cards 192.0.2.2
+    all_to_all "${step[@]}" --presto-verify=off --presto-rails=eth0,eth1
+    exec_all_to_all
+  }
+  with_each_ucx connect
+}
+
+@test "an address by hand is reached though the route to it leaves by another card" {
+  second_card br1 198.51.@.1/24
+  on_each_node 'ip route add 198.51.$((3 - @)).0/24 via 192.0.2.1$((3 - @))'
+  all_to_all "${step[@]}" --presto-address=eth1
+  is "$(addresses)" "198.51.1.1 198.51.1.1 198.51.2.1 198.51.2.1"
+}
+
+@test "where the network drops a foreign source, a default falls to the node's address and a typed one is refused" {
+  second_card br0 192.0.2.2@/24
+  nft 'add table bridge cloud; add chain bridge cloud sources { type filter hook prerouting priority 0; }'
+  for k in 1 2; do
+    nft "add rule bridge cloud sources iifname v$k ip saddr != 192.0.2.1$k drop"
+    nft "add rule bridge cloud sources iifname n${k}eth1 ip saddr != 192.0.2.2$k drop"
+  done
+  all_to_all "${step[@]}"
+  is "$(lines_with '[address-fell-back]') $(addresses)" "1 192.0.2.11 192.0.2.11 192.0.2.12 192.0.2.12"
+  refused fabric-control-failed "${step[@]}" --presto-rails=eth0,eth1
+}
+
+@test "without a route to the other node's card, the same is known with no proof" {
+  second_card br1 198.51.@.1/24
+  on_each_node 'ip route add unreachable 198.51.0.0/16'
+  all_to_all "${step[@]}" --presto-verify=off
+  is "$(lines_with '[address-fell-back]') $(addresses)" "1 192.0.2.11 192.0.2.11 192.0.2.12 192.0.2.12"
+  refused address-unreachable "${step[@]}" --presto-verify=off --presto-address=eth1
+  [[ $output == *"no route to the workers at 198.51."* ]]
+}

@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# rig: NODES=4
+# The fabric proof over TCP, with real UCX and real firewalls.
+
+load cluster
+load networks
+
+step=(-N4 --presto-workers=2 --presto-ucx=tcp --presto-timeout=12)
+
+teardown() {
+  reset_networks
+  cluster_teardown
+}
+
+# errors_are PLACE: the step was refused with one error, which begins with that place.
+errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" | xargs)" "$1"; }
+
+@test "by default every slot reaches every slot of the next node, and the workers can listen at once" {
+  all_to_all "${step[@]}"
+  is "$(lines_with presto:)" 0
+  is "$(jq -c '[.version, (.legs | length, (map(.ok) | unique), (map(.transports) | unique))]' run/proof.json)" \
+    '[1,16,[true],[["tcp"]]]'
+  is "$(jq -r '[.legs[] | "\(.from.node)>\(.to.node)"] | unique | join(" ")' run/proof.json)" "n1>n2 n2>n3 n3>n4 n4>n1"
+}
+
+@test "a firewall on one node's worker ports is named as that" {
+  firewall n3 'tcp dport 10000-19999 reject with tcp reset'
+  refused fabric-control-failed "${step[@]}" --presto-dir=run
+  errors_are n3
+  [[ $output == *"a firewall blocks the workers' ports"* ]]
+  is "$(jq -c '[.legs[] | select(.ok | not).to.node] | unique' run/proof.json)" '["n3"]'
+}
+
+@test "a firewall that lets HTTP through and not UCX's port is found" {
+  for node in n1 n2; do firewall $node 'tcp dport 10003 drop'; done
+  refused fabric-control-failed "${step[@]}" -N2 -w n1,n2
+  [[ $output == *"port 10003"* ]]
+}
+
+@test "a firewall that lets only the workers' ports through is no hung probe" {
+  firewall n2 'ip saddr != 192.0.2.1 tcp flags syn / syn,ack tcp dport > 32767 drop'
+  refused rail-silent "${step[@]}" -N2 -w n1,n2
+  [[ $output == *"ephemeral TCP ports"* ]]
+}
+
+@test "a node that reaches no other is blamed alone, and not its neighbours" {
+  firewall n3 'ip saddr != { 192.0.2.1, 192.0.2.13, 127.0.0.1 } drop'
+  refused fabric-control-failed "${step[@]}"
+  errors_are n3
+}
+
+@test "a broken way between two sound nodes is told as that" {
+  firewall n3 'ip saddr 192.0.2.12 tcp flags syn / syn,ack reject with tcp reset'
+  refused fabric-control-failed "${step[@]}"
+  errors_are 'n[2-3]'
+  [[ $output == *"from n2 to n3"* ]]
+}
+
+@test "a node whose large packets are lost is told to compare the MTU" {
+  firewall n2 'ip saddr != 192.0.2.1 ip length > 1400 drop'
+  refused fabric-transfer-stalled "${step[@]}"
+  errors_are n2
+  [[ $output == *MTU* ]]
+}
+
+@test "a probe that crashes draws no errors about its neighbours" {
+  firewall n3 'ip saddr 192.0.2.12 tcp dport 10003 drop'
+  in_background as-user srun "${step[@]}" true > log 2>&1
+  local srun=$!
+  probe_of_n2() { on-node n2 ss -Htnp state syn-sent 'dport = :10003' | grep -oPm1 'pid=\K\d+' > probe; }
+  eventually probe_of_n2
+  kill -SEGV "$(< probe)"
+  wait "$srun" && false
+  output=$(< log)
+  errors_are n2
+  is "$(lines_with '[probe-crashed]')" 1
+}
+
+@test "without UCX, the HTTP ports must be reachable" {
+  workers "${step[@]}" --presto-ucx=off
+  firewall n4 'tcp dport 10010 reject with tcp reset'
+  refused fabric-control-failed "${step[@]}" --presto-ucx=off
+  errors_are n4
+  workers "${step[@]}" --presto-ucx=off --presto-verify=node
+}
+
+@test "a mesh measures every ordered pair, says how long it takes, and names a slow node alone" {
+  on-node n3 tc qdisc add dev eth0 root tbf rate 20mbit burst 64kb latency 100ms
+  workers -N4 --presto-workers=1 --presto-ucx=tcp --presto-verify=mesh --presto-dir=run
+  [[ $output == *"all 12 ordered pairs of nodes: 3 rounds, about "*"[mesh-planned]"* ]]
+  grep -E '^presto: warning: n3: .*\[link-slow\]' <<< "$output"
+  is "$(lines_with 'measuring [')" 0
+  is "$(jq '[.legs[] | select(.gbps > 0) | [.from.node, .to.node]] | unique | length' run/proof.json)" 12
+}
+
+@test "a mesh shows its progress on a terminal" {
+  user script -qec "srun -N4 --presto-workers=1 --presto-ucx=tcp --presto-verify=mesh true" /dev/null
+  [ "$status" = 0 ]
+  [[ $output == *$'\r'*"presto: measuring [#"* ]]
+}
+
+@test "a proof.json that cannot be written is a warning" {
+  as-user mkdir -p run/proof.json/taken
+  workers "${step[@]}" --presto-dir=run
+  is "$(lines_with '[proof-not-saved]')" 1
+}
