@@ -106,6 +106,17 @@ IdSet slots_on_rail(const CheckRequest& request, const std::string& rail) {
   return slots;
 }
 
+// A p5's 32 names would hide the message.
+std::string rails_in_words(const CheckRequest& request, const std::vector<std::string>& rails) {
+  constexpr std::size_t most_to_list = 4;
+  const auto has_only_these = [&](const Slot& slot) {
+    return std::ranges::all_of(slot.rails, [&](const std::string& rail) { return std::ranges::count(rails, rail) > 0; });
+  };
+  if (rails.size() > most_to_list && std::ranges::all_of(request.slots, has_only_these))
+    return text("all {} rails", rails.size());
+  return text("rail{} {}", rails.size() > 1 ? "s" : "", join(rails, ", "));
+}
+
 Findings judge_verbs(const CheckRequest& request, const VerbsSeen& verbs, bool memlock_too_low) {
   // Workers may bring rdma-core in their image, so the host's lack of it says nothing against its devices.
   const Severity of_library_faults = error_unless(request.verbs_only);
@@ -168,8 +179,7 @@ Findings name_rails(const CheckRequest& request, const std::vector<RailFault>& f
     }
   }
   for (std::size_t i = 0; i < findings.size(); ++i) {
-    findings[i].message =
-        text("rail{} {}: {}", rails[i].size() > 1 ? "s" : "", join(rails[i], ", "), findings[i].message);
+    findings[i].message = text("{}: {}", rails_in_words(request, rails[i]), findings[i].message);
     for (const std::string& rail : rails[i]) findings[i].slots |= slots_on_rail(request, rail);
   }
   return findings;

@@ -63,6 +63,7 @@ struct UcxSeen {
   std::string start_error;
   std::vector<UcxResource> resources;
   std::vector<ListenerSeen> listeners;
+  std::vector<std::string> working_rails;  // verbs ports on which it has a transport and registers memory
   std::vector<std::string> rails_without_gpudirect;  // asked only for GPU workers
 };
 

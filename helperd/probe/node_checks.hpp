@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ucp/api/ucp.h>
+
 #include <string>
 
 #include "common/probing/probe_messages.hpp"
@@ -11,9 +13,13 @@ namespace presto {
 using Announce = void (*)(const std::string& doing);
 
 UcxSeen observe_ucx(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
-VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
 
-// UCX must be loaded. Throws std::runtime_error.
-std::vector<std::string> rails_without_gpudirect(const CheckOrder& order, const WorkerLibraries& libraries);
+// It does not open `working_rails` again, which UCX has opened.
+VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries,
+                        const std::vector<std::string>& working_rails, Announce announce);
+
+// The part of observe_ucx() that fills in the rails, from seen.resources. Throws std::runtime_error.
+void observe_rail_domains(const CheckOrder& order, const WorkerLibraries& libraries, ucp_context_h context,
+                          UcxSeen& seen);
 
 }  // namespace presto

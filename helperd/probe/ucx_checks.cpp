@@ -100,17 +100,19 @@ void put_ucx_to_work(const Ucx& ucx, const CheckOrder& order, const WorkerLibrar
     ucp_context_h context = make_context_on(ucx, join(order.net_devices, ","));
     seen.resources = ucx.resources_of(context);
     seen.started = true;
-    if (!order.offer_proof) {
-      ucp_worker_h worker = order.slot_rails.size() > 1 && memlock_is_limited()
-                                ? make_each_slots_worker(ucx, order)
-                                : ucx.make_worker(context);
-      announce("making UCX listeners");
-      for (const ListenerOrder& listener : order.listeners)
-        seen.listeners.push_back({listener.slot, try_listener(ucx, worker, listener.endpoint)});
+    if (is_rdma(order.fabric)) {
+      announce("asking UCX what it can register");
+      observe_rail_domains(order, libraries, context, seen);
     }
-    if (!order.check_gpudirect) return;
-    announce("asking UCX about GPUDirect");
-    seen.rails_without_gpudirect = rails_without_gpudirect(order, libraries);
+    if (order.offer_proof) return;
+    announce("making a UCX worker");
+    ucp_worker_h worker = order.slot_rails.size() > 1 && memlock_is_limited()
+                              ? make_each_slots_worker(ucx, order)
+                              : ucx.make_worker(context);
+    announce("making UCX listeners");
+    for (const ListenerOrder& listener : order.listeners) {
+      seen.listeners.push_back({listener.slot, try_listener(ucx, worker, listener.endpoint)});
+    }
   } catch (const std::runtime_error& error) {
     seen.start_error = error.what();
   }

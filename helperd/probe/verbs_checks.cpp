@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -161,7 +162,7 @@ void observe_providers(VerbsSeen& seen) {
 
 }  // namespace
 
-VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce) {
+VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, const std::vector<std::string>& working_rails, Announce announce) {
   VerbsSeen seen;
   announce("reading the verbs devices");
   if (order.use_devices) {
@@ -178,6 +179,10 @@ VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& librarie
     if (!order.use_devices) observe_providers(seen);
     ibv_device** list = order.use_devices ? verbs.ibv_get_device_list(nullptr) : nullptr;
     for (VerbsPortSeen& port : seen.ports) {
+      // UCX does not tell whether an EFA can write, so the first is opened. An instance has one generation.
+      const bool speaks_for_efas = order.fabric == Fabric::efa && &port == seen.ports.data();
+      port.rdma_write = seen.ports.front().rdma_write;
+      if (!speaks_for_efas && std::ranges::count(working_rails, port.rail) > 0) continue;
       announce("opening " + port.rail);
       ibv_device* device = find_verbs_device(verbs, list, port.rail);
       port.listed = device != nullptr;
