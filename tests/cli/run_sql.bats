@@ -71,3 +71,12 @@ END
   PRESTO_SERVER='' sql A
   [ "$status" = 2 ]
 }
+
+@test "statements about metadata run without the cuDF exchange, and queries with it" {
+  PRESTO_SESSION=native_cudf_exchange_enabled=true,a=1 sql '/* first */ show tables' 'DESCRIBE t' 'ANALYZE t' \
+    'SELECT 1 FROM hive."information_schema".tables' 'SELECT 1 FROM SYSTEM.runtime.nodes' \
+    "SELECT system.a, 'information_schema.b' FROM t system" 'SHOW SESSION'
+  [ "$status" = 0 ]
+  [ "$(sed 's/.*Session: //; s/native_cudf_exchange_enabled/x/' asked | xargs)" = \
+    "a=1] a=1] a=1] a=1,x=false] a=1,x=false] x=true,a=1] x=true,a=1]" ]
+}

@@ -61,6 +61,43 @@ END
   nothing_is_left
 }
 
+@test "a job that asked for its GPUs in all, or by task, gets a worker for each of them" {
+  echo 'presto-slots cluster run --ucx off' > script
+  for gpus in '--gpus=4 --mem-per-gpu=4g' '--ntasks=4 --gpus-per-task=1 --mem=0' '--gres=gpu:2 --mem=0'; do
+    # shellcheck disable=SC2086
+    user salloc -Q -N2 --exclusive $gpus env PRESTO_CONFIG=sbatch/config sh script
+    [[ $status = 0 && $output == *"4 of 4 workers up"* ]]
+  done
+}
+
+@test "up hands its client the cuDF exchange, and neither the next cluster nor another job inherits anything" {
+  in_allocation -N1 --gpus-per-node=2 --presto-workers=2 --presto-ucx=tcp << 'END'
+export PRESTO_SESSION=a=1
+eval "$(presto-slots cluster up --cudf-exchange client)"
+./run-sql 'SELECT 1'
+sbatch -Q -W -N1 -o other.log --wrap 'presto-slots cluster down' || true
+./run-sql 'SHOW TABLES'
+presto-slots cluster down
+eval "$(presto-slots cluster up --kind cpu)"
+./run-sql 'SELECT 2'
+END
+  is "$status $(grep -v ^presto: <<< "$output")" $'0 SELECT 1\tnative_cudf_exchange_enabled=true,a=1\nSHOW TABLES\ta=1\nSELECT 2\ta=1'
+  grep -F '[cluster-unknown]' other.log
+}
+
+@test "of two clusters that start on one port, the second is refused before the first listens" {
+  printf '#!/bin/sh\ntouch began; until [ -e go ]; do sleep 0.1; done; exec "%s" "$@"\n' "$PRESTO_LAUNCHER" > sbatch/slow
+  chmod 755 sbatch/slow
+  in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
+presto-slots cluster run --kind cpu --launcher ./slow &
+until [ -e began ]; do sleep 0.1; done
+presto-slots cluster run --kind cpu --launcher ./slow --dir second || touch go
+wait $!
+END
+  [[ $status = 0 && $output == *"is starting on port 8080 [coordinator-port-busy]"*"1 of 1 worker up, 1 registered"* ]]
+  nothing_is_left
+}
+
 @test "a template runs inside salloc with its own options, and a client's words stay as they are" {
   mkdir sbatch/sf=100
   printf '#!/bin/sh\nprintf "<%%s>" "$@"; sleep 300 & exit 7\n' > sbatch/sf=100/bench
@@ -117,35 +154,41 @@ END
 }
 
 @test "CPU workers run from an image, where an env file beats it and a server has a temporary folder of its own" {
-  make_image image A=image B=image TMPDIR=/absent
-  printf '\xef\xbb\xbf# from Windows\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n' > worker.env
+  make_image image A=image B=image TMPDIR=/absent LIBCUDF_KERNEL_CACHE_PATH=/usr/data/cache
+  printf '\xef\xbb\xbf# from Windows\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n[ -n "$D" ] && E=1' > worker.env
   echo B=own > coordinator.env
-  printf '#!/bin/sh\necho "sees $A $B $C $UCX_NET_DEVICES $(mktemp)"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
+  printf '#!/bin/sh\necho "sees $A $B $C $UCX_NET_DEVICES $(mktemp) $LIBCUDF_KERNEL_CACHE_PATH"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
   chmod 755 sbatch/config/server
   PRESTO_WORKER_IMAGE=$PWD/image PRESTO_COORDINATOR_IMAGE=$PWD/image PRESTO_MOUNTS=$image_mounts \
     PRESTO_LAUNCHER=$PWD/sbatch/config/server PRESTO_NATIVE_SERVER=$PWD/sbatch/config/server \
     run_job sbatch/cpu.sbatch --env-file worker.env --coordinator-env-file coordinator.env
   is "$status" 0
-  grep "^sees 42 image x y eth0 $PWD/$run/worker-1/tmp/" "$run/worker-1/worker.log"
+  grep "^sees 42 image x y eth0 $PWD/$run/worker-1/tmp/.* $PWD/$run/worker-1/data/libcudf-cache$" "$run/worker-1/worker.log"
   grep "^sees image own   $PWD/$run/coordinator/tmp/" "$run/coordinator.log"
   nothing_is_left
 }
 
 @test "statistics are gathered on CPU workers first, and a coordinator that lacks the exchange's property never gets it" {
-  MOCK_LACKS=native_cudf_exchange_enabled PRESTO_CPU_SETUP='sbatch/run-sql ANALYZE' \
+  make_image image
+  printf '#!/bin/sh\necho "driver: $NVIDIA_VISIBLE_DEVICES"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
+  chmod 755 sbatch/config/server
+  PRESTO_WORKER_IMAGE=$PWD/image PRESTO_MOUNTS=$image_mounts PRESTO_NATIVE_SERVER=$PWD/sbatch/config/server \
+    MOCK_LACKS=native_cudf_exchange_enabled PRESTO_CPU_SETUP='sbatch/run-sql ANALYZE' \
     run_job -N1 --gpus-per-node=2 --presto-workers=2 --presto-ucx=tcp sbatch/gpu-infiniband.sbatch sbatch/run-sql 'SELECT 1'
   is "$status $(grep -v ^presto: job.log)" $'0 ANALYZE\t\nSELECT 1\t'
   is "$(lines_with '[cudf-exchange-not-set]')" 1
   [ ! -e "$run/coordinator/etc/session-property-config.properties" ]
   is "$(jq -c '[.slots[].gpu != null]' "$run"/{cpu-setup/,}step.json | xargs)" "[false,false] [true,true]"
   grep -x cudf.enabled=false "$run/cpu-setup/worker-0/etc/config.properties"
+  # A GPU build does not load without the driver's libraries.
+  grep -x 'driver: all' "$run/cpu-setup/worker-0/worker.log"
   nothing_is_left
 }
 
 @test "bad input is refused before any server starts, and a refused start can be tried again in its folder" {
-  echo 'A = 1' > sbatch/bad.env
+  printf 'A=1\nPASSWORD=open sesame\n' > sbatch/bad.env
   in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
-try() { presto-slots cluster "$@" 2>&1 | grep -o '\[[a-z-]*\]$' | xargs; }
+try() { presto-slots cluster "$@" 2>&1 | tee -a said | grep -o '\[[a-z-]*\]$' | xargs; }
 try up --set node.id=x
 try up --set no-value
 try up --env-file bad.env
@@ -157,9 +200,11 @@ try up --kind cpu --dir run --set system-memory-gb=lots
 try run --kind cpu --dir run --coordinator-heap 14g
 try run --kind cpu --dir run
 SLURM_JOB_ID= try up
+SLURM_HET_SIZE=2 try up
 END
   is "$(tr -d '[]' <<< "$output" | xargs)" "option-invalid option-invalid env-file-invalid cluster-config-missing \
 command-failed cluster-unknown template-unfilled template-size-invalid coordinator-memory-large run-folder-in-use \
-cluster-needs-job"
+cluster-needs-job cluster-needs-job"
+  grep -F 'bad.env: line 2: command not found [' said
   nothing_is_left
 }

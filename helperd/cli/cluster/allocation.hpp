@@ -3,6 +3,8 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "common/base/environment.hpp"
 #include "common/model/finding.hpp"
@@ -18,6 +20,13 @@ OptionValues job_options(const Environment& environment);
 
 // Without those options, and without what an enclosing step has set for itself.
 Environment environment_for_steps(Environment environment);
+
+// Options for srun.
+std::vector<std::string> one_task_on(const std::string& node);
+
+// Whether srun takes a request for GPUs from this variable. A step of one node cannot meet that of a whole
+// job, and needs --gres=none, which Slurm refuses beside such a request.
+bool asks_for_gpus(std::string_view variable);
 
 struct CoordinatorNode {
   std::string name;

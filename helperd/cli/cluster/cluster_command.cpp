@@ -12,6 +12,7 @@
 #include "helperd/cli/cluster/cluster_status.hpp"
 #include "helperd/cli/cluster/cluster_stop.hpp"
 #include "helperd/cli/cluster/running_cluster.hpp"
+#include "helperd/cli/cluster/session_variables.hpp"
 #include "helperd/cli/cluster/start/start_contract.hpp"
 
 namespace presto {
@@ -19,7 +20,8 @@ namespace {
 
 constexpr int exit_client_not_found = 127;
 
-ClusterRecord claim_folder(const std::string& folder, bool is_typed, const ClusterSettings& settings, const Environment& environment) {
+ClusterRecord claim_folder(const std::string& folder, bool is_typed, const ClusterSettings& settings,
+                           const Environment& environment) {
   ClusterRecord record{.folder = folder,
                        .job = job_name_for_slurm(environment),
                        .restarts = value_of(environment, "SLURM_RESTART_COUNT"),
@@ -27,7 +29,8 @@ ClusterRecord claim_folder(const std::string& folder, bool is_typed, const Clust
                        .coordinator_node = settings.node.name,
                        .host = own_host_name(),
                        .grace_seconds = static_cast<int>(settings.grace.count())};
-  for (const std::string& etc : {settings.workers.etc, settings.coordinator.etc}) check_run_folder_outside(etc, folder);
+  for (const std::string& etc : {settings.workers.etc, settings.coordinator.etc})
+    check_run_folder_outside(etc, folder);
   claim_run_folder(record, is_typed);
   return record;
 }
@@ -37,11 +40,13 @@ int stop_with(RunningCluster& cluster, int status) {
   return cluster.stop() || status != exit_fine ? status : exit_finding;
 }
 
-int run_cpu_setup(const ClusterSettings& settings, const ClusterRecord& main, const Environment& environment) {
+int run_cpu_setup(const ClusterSettings& settings, const ClusterRecord& main,
+                  const Environment& environment) {
   if (settings.cpu_setup.empty()) return exit_fine;
   try {
     const ClusterSettings on_cpus = for_cpu_setup(settings);
-    RunningCluster cluster(on_cpus, claim_folder(main.path("cpu-setup"), false, on_cpus, environment), environment, false);
+    RunningCluster cluster(on_cpus, claim_folder(main.path("cpu-setup"), false, on_cpus, environment),
+                           environment, false);
     return stop_with(cluster, cluster.start());
   } catch (...) {
     print_findings({finding_of_current_exception()});
@@ -50,7 +55,10 @@ int run_cpu_setup(const ClusterSettings& settings, const ClusterRecord& main, co
 }
 
 std::string for_shell(const std::string& word) {
-  const bool is_plain = std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("/:._-").find(static_cast<char>(c)) != std::string_view::npos; });
+  const bool is_plain = std::ranges::all_of(word, [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/:._-").find(static_cast<char>(c)) != std::string_view::npos;
+  });
   return is_plain ? word : text("'{}'", join(split(word, '\''), "'\\''"));
 }
 
@@ -59,13 +67,16 @@ int start_cluster(const Invocation& invocation, bool stays_up) {
   const ClusterSettings settings = read_cluster_settings(invocation, environment);
   const std::vector<std::string>& client = invocation.operands;
   // A set-up command may be what makes the client.
-  if (!client.empty() && settings.setup.empty() && settings.cpu_setup.empty() && find_program(client[0]).empty()) {
-    print_findings({make_finding(Code::command_failed, text("the client {} is not a program that can be run here", client[0]),
-                                 "Give its path from the job's working folder, and see that it is executable. To "
-                                 "give it variables, begin with env NAME=VALUE.")});
+  if (!client.empty() && settings.setup.empty() && settings.cpu_setup.empty() &&
+      find_program(client[0]).empty()) {
+    print_findings({make_finding(
+        Code::command_failed, text("the client {} is not a program that can be run here", client[0]),
+        "Give its path from the job's working folder, and see that it is executable. To "
+        "give it variables, begin with env NAME=VALUE.")});
     return exit_client_not_found;
   }
-  if (invocation.has("dir") && invocation.get("dir").empty()) refuse_usage("--dir is empty", "Give the path of a folder.");
+  if (invocation.has("dir") && invocation.get("dir").empty())
+    refuse_usage("--dir is empty", "Give the path of a folder.");
   const std::string folder = wanted_run_folder(chosen_step_options(invocation, environment), environment);
   hold_stop_signals();
   const ClusterRecord record = claim_folder(folder, invocation.has("dir"), settings, environment);
@@ -74,19 +85,31 @@ int start_cluster(const Invocation& invocation, bool stays_up) {
   if (status == exit_fine) status = cluster.start();
   if (status == exit_fine && !client.empty()) status = cluster.run_client(client);
   if (status != exit_fine || !stays_up) return stop_with(cluster, status);
-  print_output(text("export PRESTO_SERVER={}\nexport PRESTO_RUN_DIR={}\n", for_shell(record.server), for_shell(record.folder)));
+  print_output(text("export PRESTO_SERVER={}\nexport PRESTO_RUN_DIR={}\n", for_shell(record.server),
+                    for_shell(record.folder)));
+  if (cluster.session() != value_of(environment, session_variable)) {
+    print_output(text("export {}={}\nexport {}={}\n", session_variable, for_shell(cluster.session()),
+                      added_session_variable,
+                      for_shell(cluster.session() == settings.session ? "" : cudf_exchange_setting())));
+  }
   return exit_fine;
 }
 
-// Without --dir: the one that PRESTO_RUN_DIR names while it is not down, or else the job's latest.
+// Without --dir: the one that PRESTO_RUN_DIR names while it is not down, or else the job's latest. A job also
+// inherits that variable from a shell in which another job's cluster is up.
 ClusterRecord named_cluster(const Invocation& invocation) {
   const Environment environment = parse_environment(environ);
   if (invocation.has("dir")) return read_cluster_file(wanted_run_folder(invocation.values, environment));
-  const bool is_in_job = !job_name_for_slurm(environment).empty();
+  const std::string job = job_name_for_slurm(environment);
   if (const std::string folder = value_of(environment, run_folder_variable); !folder.empty()) {
-    if (ClusterRecord record = read_cluster_file(folder); record.state != "down" || !is_in_job) return record;
+    if (job.empty()) return read_cluster_file(folder);
+    if (holds_cluster_file(folder)) {
+      if (ClusterRecord record = read_cluster_file(folder); record.job == job && record.state != "down")
+        return record;
+    }
   }
-  if (!is_in_job) refuse_usage("outside a job, nothing tells which cluster is meant", "Give its run folder with --dir.");
+  if (job.empty())
+    refuse_usage("outside a job, nothing tells which cluster is meant", "Give its run folder with --dir.");
   return read_cluster_file(latest_run_folder(wanted_run_folder(job_options(environment), environment)));
 }
 
@@ -121,17 +144,21 @@ std::vector<std::string> cluster_request_options() {
 }
 
 Argument named_folder_argument() {
-  return {"dir", "DIR", "The cluster's run folder (default: PRESTO_RUN_DIR, or that of the job's latest cluster)."};
+  return {"dir", "DIR",
+          "The cluster's run folder (default: PRESTO_RUN_DIR, or that of the job's latest cluster)."};
 }
 
 const std::array<CommandRegistration, 5> cluster_registrations{
-    CommandRegistration({.name = "cluster", .summary = "Start, watch and stop a Presto cluster inside a Slurm job."}),
+    CommandRegistration(
+        {.name = "cluster", .summary = "Start, watch and stop a Presto cluster inside a Slurm job."}),
     CommandRegistration({
         .name = "cluster run",
         .summary = "Start a cluster on the job's nodes, run a client against it, and stop it.",
         .request_options = cluster_request_options(),
         .arguments = cluster_arguments(),
-        .operands = Argument{"CLIENT", "", "The client's command line. With none, the cluster only shows that it comes up."},
+        .operands =
+            Argument{"CLIENT", "",
+                     "The client's command line. With none, the cluster only shows that it comes up."},
         .operands_end_options = true,
         .run = [](const Invocation& invocation) { return start_cluster(invocation, false); },
     }),
@@ -151,7 +178,8 @@ const std::array<CommandRegistration, 5> cluster_registrations{
     CommandRegistration({
         .name = "cluster down",
         .summary = "Stop a cluster, and return when its ports and GPUs are free.",
-        .arguments = {named_folder_argument(), {"grace", "S", "Seconds from SIGTERM to SIGKILL (default: as given to up)."}},
+        .arguments = {named_folder_argument(),
+                      {"grace", "S", "Seconds from SIGTERM to SIGKILL (default: as given to up)."}},
         .run = run_cluster_down,
     }),
 };

@@ -19,7 +19,8 @@
 namespace presto {
 
 PRESTO_JSON_FIELDS(SrunProcess, pid, start_time)
-PRESTO_JSON_FIELDS(ClusterRecord, state, job, restarts, server, coordinator_node, host, coordinator, workers, grace_seconds, workers_log_shown)
+PRESTO_JSON_FIELDS(ClusterRecord, state, job, restarts, server, coordinator_node, host, coordinator, workers,
+                   grace_seconds, workers_log_shown)
 
 namespace {
 
@@ -32,7 +33,8 @@ bool save_cluster_file(const ClusterRecord& record, IfPresent if_present) {
   Json file{{"version", cluster_file_version}};
   file.update(Json(record));
   const Descriptor folder(::open(record.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (folder && write_whole_file(folder.get(), cluster_file_name, dump_json(file, 2) + '\n', if_present)) return true;
+  if (folder && write_whole_file(folder.get(), cluster_file_name, dump_json(file, 2) + '\n', if_present))
+    return true;
   if (errno == EEXIST) return false;
   const std::string why = describe_errno(errno);
   throw Refusal(make_finding(Code::run_folder_unusable,
@@ -57,6 +59,10 @@ void clear_refused_start(const ClusterRecord& earlier) {
 }
 
 }  // namespace
+
+bool holds_cluster_file(const std::string& folder) {
+  return holds(folder, cluster_file_name);
+}
 
 ClusterRecord read_cluster_file(const std::string& folder) {
   const std::string path = text("{}/{}", folder, cluster_file_name);
@@ -93,11 +99,12 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
   for (int number = 1;; ++number) {
     record.folder = make_run_folder(numbered_folder(first, number));
     std::optional<ClusterRecord> earlier;
-    if (holds(record.folder, cluster_file_name)) earlier = read_cluster_file(record.folder);
+    if (holds_cluster_file(record.folder)) earlier = read_cluster_file(record.folder);
     const bool has_run = holds(record.folder, step_file_name);
     if (earlier && earlier->state == "down" && !has_run) clear_refused_start(*earlier);
     if (!has_run && save_cluster_file(record, IfPresent::fail)) break;
-    if (earlier && earlier->job == record.job && (!is_typed || earlier->restarts != record.restarts)) continue;
+    if (earlier && earlier->job == record.job && (!is_typed || earlier->restarts != record.restarts))
+      continue;
     throw Refusal(make_finding(Code::run_folder_in_use, text("{} holds an earlier run", record.folder),
                                "Give another --dir, or remove this one once its cluster is down. In a job "
                                "array, put %a into the folder's name."));
@@ -109,7 +116,7 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
 
 std::string latest_run_folder(const std::string& first) {
   int number = 1;
-  while (holds(numbered_folder(first, number + 1), cluster_file_name)) ++number;
+  while (holds_cluster_file(numbered_folder(first, number + 1))) ++number;
   return numbered_folder(first, number);
 }
 

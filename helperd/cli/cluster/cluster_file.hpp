@@ -33,6 +33,8 @@ struct ClusterRecord {
   std::string path(std::string_view name) const { return folder + '/' + std::string(name); }
 };
 
+bool holds_cluster_file(const std::string& folder);
+
 // Each throws Refusal.
 ClusterRecord read_cluster_file(const std::string& folder);
 void write_cluster_file(const ClusterRecord& record);

@@ -25,6 +25,7 @@ struct ServerSettings {
 
 struct ClusterSettings {
   WorkerKind kind = WorkerKind::cpu;
+  bool is_gpu_build = false;  // it needs the driver's libraries also where it runs as a CPU worker
   OptionValues step_options;  // for the workers' srun, without dir, etc and coordinator
   std::string config;         // holds the servers' templates
   ServerSettings workers;

@@ -6,6 +6,7 @@
 #include "common/base/json.hpp"
 #include "common/presto/cluster_variables.hpp"
 #include "common/system/files.hpp"
+#include "helperd/cli/cluster/session_variables.hpp"
 
 namespace presto {
 namespace {

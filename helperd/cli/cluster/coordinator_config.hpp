@@ -11,8 +11,6 @@
 
 namespace presto {
 
-inline constexpr const char* cudf_exchange_property = "native_cudf_exchange_enabled";
-
 class CoordinatorConfig {
  public:
   // Reads and checks the template, before anything starts. Throws Refusal.

@@ -22,9 +22,20 @@ constexpr const char* list_assignments =
     R"( for presto_name in $(compgen -e); do printf '%s=%s\0' "$presto_name" "${!presto_name}"; done; printf '\0')";
 
 [[noreturn]] void refuse_env_file(const std::string& path, std::string_view why) {
-  throw Refusal(make_finding(Code::env_file_invalid, text("cannot use the env file {}: {}", path, why),
-                             "Give a text file of at most 64 KiB with NAME=VALUE lines as bash reads them: no "
-                             "blanks around =, and quotes around a value with blanks."));
+  throw Refusal(
+      make_finding(Code::env_file_invalid, text("cannot use the env file {}: {}", path, why),
+                   "Give a text file of at most 64 KiB with NAME=VALUE lines as bash reads them: no "
+                   "blanks around =, and quotes around a value with blanks."));
+}
+
+// Its line number and its reason. The words between them are the file's, and may be part of a secret.
+std::string complaint_of_bash(const std::string& output, const std::string& path) {
+  for (const std::string& line : split(output, '\n')) {
+    const std::size_t number = line.find("line ", path.size());
+    if (!line.starts_with(path + ": ") || number == std::string::npos) continue;
+    return line.substr(number, line.find(':', number) - number) + line.substr(line.rfind(": "));
+  }
+  return "a command in it fails";
 }
 
 }  // namespace
@@ -33,13 +44,19 @@ Environment read_env_file(const std::string& path) {
   const auto bytes = read_file(path, max_env_file_bytes);
   if (!bytes) refuse_env_file(path, describe_errno(errno));
   std::string script;
-  for (const std::string plain = plain_text(*bytes); const std::string_view line : lines_of(plain)) script.append(line) += '\n';
+  for (const std::string plain = plain_text(*bytes); const std::string_view line : lines_of(plain))
+    script.append(line) += '\n';
   if (script.find('\0') != std::string::npos) refuse_env_file(path, "it is not text");
 
-  const auto output = program_output({"bash", "-c", list_assignments, path}, Deadline(env_file_time), {{"PRESTO_ENV_TEXT", script}});
-  if (!output) refuse_env_file(path, text("bash is missing, or has not read it in {} s", env_file_time.count()));
+  // A last line such as `[ -n "$A" ] && B=1` is no failure.
+  script += ":\n";
+
+  const auto output = program_output({"bash", "-c", list_assignments, path}, Deadline(env_file_time),
+                                     {{"PRESTO_ENV_TEXT", script}});
+  if (!output)
+    refuse_env_file(path, text("bash is missing, or has not read it in {} s", env_file_time.count()));
   const std::vector<std::string> entries = split(*output, '\0');
-  if (entries.size() < 3) refuse_env_file(path, trim(*output).empty() ? "a command in it fails" : trim(*output));
+  if (entries.size() < 3) refuse_env_file(path, complaint_of_bash(*output, path));
   Environment variables;
   for (std::size_t at = 1; at + 2 < entries.size(); ++at) {
     const std::size_t equals = entries[at].find('=');

@@ -1,13 +1,13 @@
 // presto-slots run-sql: the small client of the sbatch templates.
 #include <unistd.h>
 
-
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/presto/plain_text.hpp"
 #include "common/system/messages_to_user.hpp"
+#include "helperd/cli/cluster/session_variables.hpp"
 #include "helperd/cli/cluster/statement_client.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/server_uri.hpp"
@@ -18,12 +18,14 @@ namespace {
 constexpr std::chrono::seconds page_time{300};
 
 std::string column_text(const Json& value) {
-  const std::string plain = value.is_string() ? value.get<std::string>()
-                            : value.is_number_float() ? text("{}", value.get<double>()) : dump_json(value);
+  const std::string plain = value.is_string()         ? value.get<std::string>()
+                            : value.is_number_float() ? text("{}", value.get<double>())
+                                                      : dump_json(value);
   std::string escaped;
   for (const char letter : plain) {
     const std::size_t special = std::string_view("\t\n\r\\").find(letter);
-    escaped += special == std::string_view::npos ? std::string(1, letter) : std::string{'\\', "tnr\\"[special]};
+    escaped +=
+        special == std::string_view::npos ? std::string(1, letter) : std::string{'\\', "tnr\\"[special]};
   }
   return escaped;
 }
@@ -35,18 +37,20 @@ void print_row(const Json& row) {
 }
 
 int run_sql(const Invocation& invocation) {
-  if (invocation.operands.empty()) refuse_usage("there is no statement to run", "Give run-sql SQL..., each in quotes.");
+  if (invocation.operands.empty())
+    refuse_usage("there is no statement to run", "Give run-sql SQL..., each in quotes.");
   const Environment environment = parse_environment(environ);
   const auto server = parse_server_uri(invocation.get("server", value_of(environment, "PRESTO_SERVER")));
   if (!server) {
     refuse_usage("PRESTO_SERVER is not the URI of a coordinator",
                  "Run this as the client of a template, or set it to what presto-slots cluster up printed.");
   }
-  StatementClient client(server->root, value_of(environment, "PRESTO_SESSION"), page_time);
+  StatementClient client(server->root, value_of(environment, session_variable), page_time);
   for (const std::string& operand : invocation.operands) {
     const std::vector<std::string> statements = split_statements(plain_text(operand));
     // "$(cat q1.sql)" of a file that is missing must not pass for a query.
-    if (statements.empty()) refuse_usage("an argument holds no statement", "If it comes from a file, see that the file is there.");
+    if (statements.empty())
+      refuse_usage("an argument holds no statement", "If it comes from a file, see that the file is there.");
     for (const std::string& statement : statements) {
       if (const auto failure = client.run(statement, print_row)) {
         print_message(text("run-sql: {}\n", *failure));

@@ -12,6 +12,7 @@
 #include "common/system/messages_to_user.hpp"
 #include "helperd/cli/cluster/child_process.hpp"
 #include "helperd/cli/cluster/cluster_stop.hpp"
+#include "helperd/cli/cluster/session_variables.hpp"
 #include "helperd/cli/cluster/start/start_contract.hpp"
 #include "helperd/cli/cluster/statement_client.hpp"
 #include "helperd/cli/program_output.hpp"
@@ -28,15 +29,18 @@ constexpr int exit_by_signal = 128;
 
 void check_port_is_free(const ClusterSettings& settings) {
   if (!Dialer().ask({.url = settings.server_uri(), .only_connects = true}).failure.empty()) return;
-  throw Refusal(make_finding(Code::coordinator_port_busy, "something else listens at " + settings.server_uri(),
-                             "If it is an earlier cluster of yours, end it with presto-slots cluster down. Or set "
-                             "--coordinator-port or PRESTO_COORDINATOR_PORT to a free port."));
+  throw Refusal(
+      make_finding(Code::coordinator_port_busy, "something else listens at " + settings.server_uri(),
+                   "If it is an earlier cluster of yours, end it with presto-slots cluster down. Or set "
+                   "--coordinator-port or PRESTO_COORDINATOR_PORT to a free port."));
 }
 
 void check_wrapped_workers(const ClusterSettings& settings, const StepRecord& step) {
   const IdSet chosen = IdSet::parse(settings.wrapped_workers).value_or(IdSet{0});
   if (settings.wrapper.empty() || chosen.back() < std::ssize(step.workers)) return;
-  throw Refusal(make_finding(Code::option_invalid, text("--wrapped-workers names worker {}, and the cluster has {}", chosen.back(), counted(step.workers.size(), "worker")),
+  throw Refusal(make_finding(Code::option_invalid,
+                             text("--wrapped-workers names worker {}, and the cluster has {}", chosen.back(),
+                                  counted(step.workers.size(), "worker")),
                              "Give ids from 0 to one less than that."));
 }
 
@@ -53,17 +57,20 @@ void end_client(pid_t client, bool has_own_group) {
 
 }  // namespace
 
-RunningCluster::RunningCluster(const ClusterSettings& settings, ClusterRecord record, const Environment& environment, bool outlives_us)
+RunningCluster::RunningCluster(const ClusterSettings& settings, ClusterRecord record,
+                               const Environment& environment, bool outlives_us)
     : settings_(settings),
       record_(std::move(record)),
       environment_(environment),
       outlives_us_(outlives_us),
-      wait_{record_.folder, Deadline(settings.start_timeout), "--start-timeout", [this] { return find_interruption(); }},
+      wait_{record_.folder, Deadline(settings.start_timeout), "--start-timeout",
+            [this] { return find_interruption(); }},
       session_(settings.session) {}
 
 int RunningCluster::start() {
   try {
-    if (bring_up()) return settings_.setup.empty() ? exit_fine : run_watched({"bash", "-c", settings_.setup}, "");
+    if (bring_up())
+      return settings_.setup.empty() ? exit_fine : run_watched({"bash", "-c", settings_.setup}, "");
   } catch (...) {
     faults_ += finding_of_current_exception();
   }
@@ -88,7 +95,8 @@ bool RunningCluster::bring_up() {
   }
   print_findings(config.findings());
   check_port_is_free(settings_);
-  start_srun(workers_step(settings_, record_.folder, config.memory_mb(), environment_), workers_log_name, record_.workers);
+  start_srun(workers_step(settings_, record_.folder, config.memory_mb(), environment_), workers_log_name,
+             record_.workers);
   const StepRecord step = await_step_file(wait_);
   if (has_error(step.findings)) {
     faults_ = step.findings;
@@ -96,7 +104,8 @@ bool RunningCluster::bring_up() {
     logs_explain_faults_ = !is_refusal;
     // Let srun say why, which it does once all tasks have left.
     const ServerStep workers(record_, ServerStep::Of::workers);
-    for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();) std::this_thread::sleep_for(client_tick);
+    for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();)
+      std::this_thread::sleep_for(client_tick);
     if (is_refusal) take_workers_log(record_);
     return false;
   }
@@ -104,7 +113,8 @@ bool RunningCluster::bring_up() {
 
   const bool wants_exchange = settings_.cudf_exchange != CudfExchange::nobody &&
                               first_workers_config(step, record_.folder).get("cudf.exchange") == "true";
-  const bool exchange_rule = wants_exchange && settings_.cudf_exchange == CudfExchange::coordinator && !config.has_session_manager();
+  const bool exchange_rule =
+      wants_exchange && settings_.cudf_exchange == CudfExchange::coordinator && !config.has_session_manager();
   if (!start_coordinator_and_wait(config, step, exchange_rule)) return false;
   if (wants_exchange && !settle_cudf_exchange(config, step, exchange_rule)) return false;
   record_.state = "up";
@@ -113,40 +123,49 @@ bool RunningCluster::bring_up() {
 }
 
 void RunningCluster::start_srun(const StepCommand& command, const char* log, SrunProcess& process) {
-  const pid_t srun = start_child(command.words, {command.environment, ChildOptions::Group::own_session, record_.path(log), outlives_us_});
+  const pid_t srun = start_child(command.words, {command.environment, ChildOptions::Group::own_session,
+                                                 record_.path(log), outlives_us_});
   process = {srun, start_time_of(srun)};
   write_cluster_file(record_);
 }
 
-bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule) {
+bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
+                                                bool exchange_rule) {
   config.write(record_.path(coordinator_folder_name), step, exchange_rule);
-  start_srun(coordinator_step(settings_, record_.folder, environment_), coordinator_log_name, record_.coordinator);
+  start_srun(coordinator_step(settings_, record_.folder, environment_), coordinator_log_name,
+             record_.coordinator);
   Readiness readiness = readiness_of(step, record_.folder);
   const Findings findings = await_workers(readiness, step, wait_);
   if (has_error(findings)) {
     // Once a server has ended, the silence of the others says nothing.
-    const bool has_cause = findings.front().code == Code::server_ended || findings.front().code == Code::cluster_interrupted;
+    const bool has_cause =
+        findings.front().code == Code::server_ended || findings.front().code == Code::cluster_interrupted;
     faults_ = has_cause ? Findings{findings.front()} : findings;
     logs_explain_faults_ = true;
     return false;
   }
   print_message(take_workers_log(record_));
   print_findings(findings);
-  print_message(text("presto: ready: {}; the coordinator is {}, the run folder {}\n", readiness.progress(), record_.server, record_.folder));
+  print_message(text("presto: ready: {}; the coordinator is {}, the run folder {}\n", readiness.progress(),
+                     record_.server, record_.folder));
   return true;
 }
 
 // A coordinator that lacks the property fails every query that has it, and only a running one can tell.
-bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule) {
-  const std::string setting = text("{}=true", cudf_exchange_property);
-  const std::string failure = StatementClient(record_.server, setting, property_answer_time).run("SET SESSION " + setting, [](const Json&) {}).value_or("");
+bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step,
+                                          bool exchange_rule) {
+  const std::string setting = cudf_exchange_setting();
+  const std::string failure = StatementClient(record_.server, setting, property_answer_time)
+                                  .run("SET SESSION " + setting, [](const Json&) {})
+                                  .value_or("");
   const auto warn = [](std::string message, std::string fix) {
     print_findings({make_finding(Code::cudf_exchange_not_set, std::move(message), std::move(fix))});
   };
   if (failure.find(cudf_exchange_property) != std::string::npos) {
-    warn(text("the coordinator has no session property {}, so queries run without it{}", cudf_exchange_property,
-              exchange_rule ? "; it is started again without that default" : ""),
-         "If this build needs none, give --cudf-exchange off. Otherwise use the coordinator that was built with the workers.");
+    warn(text("the coordinator has no session property {}, so queries run without it{}",
+              cudf_exchange_property, exchange_rule ? "; it is started again without that default" : ""),
+         "If this build needs none, give --cudf-exchange off. Otherwise use the coordinator that was built "
+         "with the workers.");
     if (!exchange_rule) return true;
     print_findings(stop_coordinator(record_));
     return start_coordinator_and_wait(config, step, false);
@@ -155,10 +174,13 @@ bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const
     warn(text("the coordinator does not tell whether it has {}: {}", cudf_exchange_property, failure),
          "If queries fail for that property, give --cudf-exchange off.");
   } else if (!exchange_rule && settings_.cudf_exchange == CudfExchange::coordinator) {
-    warn("the coordinator has session defaults of its own, so the cuDF exchange is not added to them",
-         text("Add {} to those rules and give --cudf-exchange client, or have the client send PRESTO_SESSION.", setting));
+    warn(
+        "the coordinator has session defaults of its own, so the cuDF exchange is not added to them",
+        text("Add {} to those rules and give --cudf-exchange client, or have the client send PRESTO_SESSION.",
+             setting));
   }
-  if (session_.find(cudf_exchange_property) == std::string::npos) session_ = session_.empty() ? setting : setting + ',' + session_;
+  if (session_.find(cudf_exchange_property) == std::string::npos)
+    session_ = session_.empty() ? setting : setting + ',' + session_;
   return true;
 }
 
@@ -166,13 +188,14 @@ int RunningCluster::run_watched(const std::vector<std::string>& words, const std
   Environment variables = environment_;
   variables["PRESTO_SERVER"] = record_.server;
   variables["PRESTO_COORDINATOR_HOST"] = settings_.node.address;
-  variables["PRESTO_COORDINATOR_PORT"] = std::to_string(settings_.port);
+  variables[coordinator_port_variable] = std::to_string(settings_.port);
   variables[run_folder_variable] = record_.folder;
-  variables["PRESTO_SESSION"] = session;
+  variables[session_variable] = session;
   // At a terminal the client may be interactive, and Ctrl-C is then its own.
   client_has_terminal_ = ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
   const bool has_own_group = !client_has_terminal_;
-  const pid_t client = start_child(words, {variables, has_own_group ? ChildOptions::Group::own : ChildOptions::Group::ours});
+  const pid_t client =
+      start_child(words, {variables, has_own_group ? ChildOptions::Group::own : ChildOptions::Group::ours});
   std::optional<int> status;
   std::optional<Finding> interruption;
   while (!status && !interruption) {
@@ -189,9 +212,12 @@ int RunningCluster::run_watched(const std::vector<std::string>& words, const std
 }
 
 std::optional<Finding> RunningCluster::find_interruption() {
-  if (const int signal = take_stop_signal(); signal != 0 && !(signal == SIGINT && client_has_terminal_)) signal_ = signal;
-  std::optional<Finding> found = signal_ == 0 ? find_ended_server()
-                                              : make_finding(Code::cluster_interrupted, text("the cluster is stopped for a signal: {}", ::strsignal(signal_)));
+  if (const int signal = take_stop_signal(); signal != 0 && !(signal == SIGINT && client_has_terminal_))
+    signal_ = signal;
+  std::optional<Finding> found =
+      signal_ == 0 ? find_ended_server()
+                   : make_finding(Code::cluster_interrupted,
+                                  text("the cluster is stopped for a signal: {}", ::strsignal(signal_)));
   if (!found) return std::nullopt;
   if (auto end = end_of_job(record_.job)) return end;
   if (signal_ == 0 && read_cluster_file(record_.folder).state != record_.state) {
@@ -201,13 +227,18 @@ std::optional<Finding> RunningCluster::find_interruption() {
 }
 
 std::optional<Finding> RunningCluster::find_ended_server() {
-  const auto has_left = [](const SrunProcess& srun) { return srun.pid != 0 && start_time_of(srun.pid).empty(); };
+  const auto has_left = [](const SrunProcess& srun) {
+    return srun.pid != 0 && start_time_of(srun.pid).empty();
+  };
   const bool workers_have_left = has_left(record_.workers);
   first_ended_ = ended_workers(record_);
   const auto ended = [&](const std::string& what) {
-    return make_finding(Code::server_ended, what, text("See the ends of the logs above; they are whole in {}.", record_.folder));
+    return make_finding(Code::server_ended, what,
+                        text("See the ends of the logs above; they are whole in {}.", record_.folder));
   };
-  if (!first_ended_.empty()) return ended(text("a worker has ended: worker{} {}", first_ended_.size() > 1 ? "s" : "", first_ended_.str()));
+  if (!first_ended_.empty())
+    return ended(
+        text("a worker has ended: worker{} {}", first_ended_.size() > 1 ? "s" : "", first_ended_.str()));
   if (workers_have_left) return ended("the workers' srun has ended");
   if (has_left(record_.coordinator)) return ended("the coordinator has ended");
   return std::nullopt;
@@ -215,8 +246,9 @@ std::optional<Finding> RunningCluster::find_ended_server() {
 
 void RunningCluster::print_log_ends() {
   std::vector<std::string> words{"tail", "-v", "-n", "20"};
-  for (const std::string& name : {std::string(workers_log_name), std::string(coordinator_log_name),
-                                  text("worker-{}/{}", first_ended_.empty() ? 0 : first_ended_.front(), worker_log_name)}) {
+  for (const std::string& name :
+       {std::string(workers_log_name), std::string(coordinator_log_name),
+        text("worker-{}/{}", first_ended_.empty() ? 0 : first_ended_.front(), worker_log_name)}) {
     if (::access(record_.path(name).c_str(), R_OK) == 0) words.push_back(record_.path(name));
   }
   print_message(program_output(words, Deadline(client_grace)).value_or(""));

@@ -14,21 +14,24 @@ namespace presto {
 class RunningCluster {
  public:
   // `record` has its folder claimed. With `outlives_us`, the servers stay when this process ends.
-  RunningCluster(const ClusterSettings& settings, ClusterRecord record, const Environment& environment, bool outlives_us);
+  RunningCluster(const ClusterSettings& settings, ClusterRecord record, const Environment& environment,
+                 bool outlives_us);
 
   // Each returns an exit status. After one that is not 0, only stop() is left to do.
   int start();  // with the set-up command
   int run_client(const std::vector<std::string>& words);
 
-  // Stops the servers, and then tells what went wrong, since only then are their logs whole. False if they stay.
+  // Stops the servers, and then tells what went wrong, since only then are their logs whole. False if they
+  // stay.
   bool stop();
 
-  const ClusterRecord& record() const { return record_; }
+  const std::string& session() const { return session_; }  // for the client
 
  private:
   bool bring_up();
   void start_srun(const StepCommand& command, const char* log, SrunProcess& process);
-  bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule);
+  bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
+                                  bool exchange_rule);
   bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule);
   int run_watched(const std::vector<std::string>& words, const std::string& session);
   std::optional<Finding> find_interruption();

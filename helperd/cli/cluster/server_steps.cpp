@@ -1,6 +1,8 @@
 #include "helperd/cli/cluster/server_steps.hpp"
 
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -51,8 +53,7 @@ StepCommand server_step(const ClusterSettings& settings, const ServerSettings& s
   step.words.push_back("--container-mounts=" + mounts_of(settings, server, run_folder));
   // These tell enroot's hooks what to bring into the image. Without GPUs, the hook for them fails.
   const bool is_worker = &server == &settings.workers;
-  step.environment.try_emplace("NVIDIA_VISIBLE_DEVICES",
-                               is_worker && settings.kind == WorkerKind::gpu ? "all" : "void");
+  step.environment.try_emplace("NVIDIA_VISIBLE_DEVICES", is_worker && settings.is_gpu_build ? "all" : "void");
   step.environment.try_emplace("NVIDIA_DRIVER_CAPABILITIES", "compute,utility");
   if (is_worker && settings.outline.has_mellanox)
     step.environment.try_emplace("MELLANOX_VISIBLE_DEVICES", "all");
@@ -91,11 +92,13 @@ StepCommand coordinator_step(const ClusterSettings& settings, const std::string&
                              const Environment& environment) {
   StepCommand step = server_step(settings, settings.coordinator, run_folder, environment);
   const std::string folder = text("{}/{}", run_folder, coordinator_folder_name);
+  std::erase_if(step.environment, [](const auto& variable) { return asks_for_gpus(variable.first); });
+  step.environment[coordinator_port_variable] = std::to_string(settings.port);
+  std::ranges::copy(one_task_on(settings.node.name), std::back_inserter(step.words));
   // The last three repeat its config, for a launcher script that reads them from its arguments.
   step.words.insert(
       step.words.end(),
-      {"--job-name=coordinator", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1",
-       "--nodelist=" + settings.node.name, start_program(), "coordinator", settings.launcher, "run",
+      {"--job-name=coordinator", "--gres=none", start_program(), "coordinator", settings.launcher, "run",
        text("--etc-dir={}/etc", folder), text("--data-dir={}/data", folder),
        text("-Dhttp-server.http.port={}", settings.port), "-Ddiscovery.uri=" + settings.server_uri()});
   return step;

@@ -10,6 +10,7 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "helperd/cli/cluster/session_variables.hpp"
 #include "helperd/cli/server_uri.hpp"
 
 namespace presto {
@@ -26,7 +27,7 @@ struct SessionHeader {
   Change change;
 };
 
-constexpr std::array<SessionHeader, 9> session_headers{{
+constexpr std::array<SessionHeader, 11> session_headers{{
     {"Set-Catalog", "Catalog", Change::set},
     {"Set-Schema", "Schema", Change::set},
     {"Set-Session", "Session", Change::add},
@@ -34,6 +35,8 @@ constexpr std::array<SessionHeader, 9> session_headers{{
     {"Set-Role", "Role", Change::add},
     {"Added-Prepare", "Prepared-Statement", Change::add},
     {"Deallocated-Prepare", "Prepared-Statement", Change::remove},
+    {"Added-Session-Functions", "Session-Function", Change::add},
+    {"Removed-Session-Function", "Session-Function", Change::remove},
     {"Started-Transaction-Id", "Transaction-Id", Change::set},
     {"Clear-Transaction-Id", "Transaction-Id", Change::clear},
 }};
@@ -42,41 +45,24 @@ std::string_view entry_name(std::string_view entry) {
   return trim(entry.substr(0, entry.find('=')));
 }
 
+// The coordinator's rule would turn the exchange on for any SELECT that does not say otherwise.
+std::vector<std::string> session_for(StatementKind kind, std::vector<std::string> entries) {
+  const auto is_exchange = [](const std::string& entry) {
+    return entry_name(entry) == cudf_exchange_property;
+  };
+  if (kind != StatementKind::data && std::erase_if(entries, is_exchange) > 0 &&
+      kind == StatementKind::query_of_metadata) {
+    entries.push_back(text("{}=false", cudf_exchange_property));
+  }
+  return entries;
+}
+
 std::string own_user_name() {
   const passwd* user = ::getpwuid(::getuid());
   return user != nullptr ? user->pw_name : std::to_string(::getuid());
 }
 
-// Just past the string, quoted name or comment that begins at `at`; or `at`, if none does.
-std::size_t end_of_enclosed(const std::string& sql, std::size_t at) {
-  for (const auto& [open, close] : {std::pair<std::string_view, std::string_view>("'", "'"), {"\"", "\""}, {"--", "\n"}, {"/*", "*/"}}) {
-    if (sql.compare(at, open.size(), open) != 0) continue;
-    const std::size_t end = sql.find(close, at + open.size());
-    return end == std::string::npos ? sql.size() : end + close.size();
-  }
-  return at;
-}
-
 }  // namespace
-
-std::vector<std::string> split_statements(const std::string& sql) {
-  std::vector<std::string> statements;
-  std::size_t start = 0;
-  bool has_sql = false;
-  for (std::size_t at = 0; at <= sql.size();) {
-    if (at == sql.size() || sql[at] == ';') {
-      if (has_sql) statements.emplace_back(trim(std::string_view(sql).substr(start, at - start)));
-      start = ++at;
-      has_sql = false;
-      continue;
-    }
-    const std::size_t end = end_of_enclosed(sql, at);
-    const bool is_comment = end > at && (sql[at] == '-' || sql[at] == '/');
-    has_sql = has_sql || (!is_comment && std::isspace(static_cast<unsigned char>(sql[at])) == 0);
-    at = std::max(end, at + 1);
-  }
-  return statements;
-}
 
 // A server starts a transaction only for a client that names one, if only as NONE.
 StatementClient::StatementClient(std::string root, const std::string& session, std::chrono::seconds call_time)
@@ -94,35 +80,42 @@ void StatementClient::take_header(const std::string& line) {
       plain_[sent] = change == Change::set ? value : "NONE";
       continue;
     }
-    std::erase_if(lists_[sent], [&](const std::string& entry) { return entry_name(entry) == entry_name(value); });
+    std::erase_if(lists_[sent],
+                  [&](const std::string& entry) { return entry_name(entry) == entry_name(value); });
     if (change == Change::add) lists_[sent].push_back(value);
   }
 }
 
-CallResult StatementClient::ask(RemoteCall call) {
+CallResult StatementClient::ask(RemoteCall call, StatementKind kind) {
   call.time = call_time_;
   call.headers.clear();
   for (const auto& [name, value] : plain_) call.headers.push_back(text("X-Presto-{}: {}", name, value));
-  for (const auto& [name, entries] : lists_) {
+  auto lists = lists_;
+  lists["Session"] = session_for(kind, lists["Session"]);
+  for (const auto& [name, entries] : lists) {
     if (!entries.empty()) call.headers.push_back(text("X-Presto-{}: {}", name, join(entries, ",")));
   }
   for (int tries = 1;; ++tries) {
     CallResult result = dialer_.ask(call);
     // A page can be asked for twice. A statement that may have arrived is not sent again.
-    const bool may_retry = result.status == 503 || (!call.body && (!result.failure.empty() || result.status > 500));
+    const bool may_retry =
+        result.status == 503 || (!call.body && (!result.failure.empty() || result.status > 500));
     if (!may_retry || tries == most_tries) return result;
     std::this_thread::sleep_for(std::chrono::seconds(tries));
   }
 }
 
 std::optional<std::string> StatementClient::run(const std::string& statement, const RowHandler& take_row) {
+  const StatementKind kind = kind_of_statement(statement);
   for (RemoteCall call{.url = root_ + "/v1/statement", .body = statement};;) {
-    const CallResult result = ask(call);
+    const CallResult result = ask(call, kind);
     if (!result.failure.empty()) return "the coordinator does not answer: " + result.failure;
-    if (result.status != 200) return text("HTTP status {}: {}", result.status, trim(result.body.substr(0, 500)));
+    if (result.status != 200)
+      return text("HTTP status {}: {}", result.status, trim(result.body.substr(0, 500)));
     const Json page = Json::parse(result.body, nullptr, false);
     if (!page.is_object()) return "the answer is not Presto's";
-    if (page.contains("error") && page["error"].is_object()) return page["error"].value("message", "the query has failed");
+    if (page.contains("error") && page["error"].is_object())
+      return page["error"].value("message", "the query has failed");
     for (const std::string& line : result.headers) take_header(line);
     if (page.contains("data")) std::ranges::for_each(page["data"], take_row);
     if (!page.contains("nextUri") || !page["nextUri"].is_string()) return std::nullopt;

@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "common/base/json_fwd.hpp"
+#include "helperd/cli/cluster/sql_text.hpp"
 #include "helperd/cli/dialer.hpp"
 
 namespace presto {
-
-// Cuts at the semicolons that are in no string, quoted name or comment. Pieces with no SQL are left out.
-std::vector<std::string> split_statements(const std::string& sql);
 
 class StatementClient {
  public:
@@ -23,15 +21,16 @@ class StatementClient {
   StatementClient(std::string root, const std::string& session, std::chrono::seconds call_time);
 
   // Why it failed, if it did. What it sets, as SET SESSION, USE and PREPARE do, holds for the next.
+  // Where the session has the cuDF exchange, a statement about metadata runs without it.
   std::optional<std::string> run(const std::string& statement, const RowHandler& take_row);
 
  private:
-  CallResult ask(RemoteCall call);
+  CallResult ask(RemoteCall call, StatementKind kind);
   void take_header(const std::string& line);
 
   std::string root_;
   std::chrono::seconds call_time_;
-  std::map<std::string, std::string> plain_;                       // by the name of the header that we send
+  std::map<std::string, std::string> plain_;               // by the name of the header that we send
   std::map<std::string, std::vector<std::string>> lists_;  // the same, for those of NAME=VALUE entries
   Dialer dialer_;
 };
