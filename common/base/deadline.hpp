@@ -19,6 +19,9 @@ class RunningClock {
   static void use_source(Source source) noexcept;
 };
 
+// A wait reads the clock this often, so that a suspension takes little more than its own time off a deadline.
+inline constexpr int longest_sleep_milliseconds = 250;
+
 // The moment at which a wait gives up.
 class Deadline {
  public:

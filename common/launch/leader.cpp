@@ -56,7 +56,6 @@ class Leader {
  public:
   Leader(const LaunchPlace& place, Exchange* exchange, TaskMail& mail, NodeServices& services)
       : place_(place),
-        exchange_(exchange),
         services_(services),
         tasks_(mail, place.slots),
         attempt_(place, tasks_, services),
@@ -73,18 +72,20 @@ class Leader {
   std::string own_course() const;
   std::optional<Round> check_nodes(bool node_address);
   void prove(const Round& round);
+  void check_tasks();
   StepOrder share_decision();
+  Outcome withdraw_together();
   Outcome give_up_on_other_nodes();
+  Outcome refuse_alone(Findings findings, bool srun_answers);
   void withdraw_tasks();
 
   Decision::Records records_of_all(int round, Topic topic);
   std::vector<std::string> addresses_of(int node);
   ProofNode contact_of(int node);
-  void show(const std::string& sign, const std::string& value = "1");
   void show_refusal(Findings findings);
+  std::chrono::milliseconds timeout() const { return place_.request.timeout; }
 
   const LaunchPlace& place_;
-  Exchange* exchange_;
   NodeServices& services_;
   LocalTasks tasks_;
   NodeAttempt attempt_;
@@ -93,6 +94,8 @@ class Leader {
   std::optional<int> addresses_round_;
   int contacts_round_ = 0;
   bool is_mesh_ = false;
+  int planned_rounds_left_ = 0;      // of the proof
+  bool order_may_be_start_ = false;  // in the round that is under way
   int progress_shown_ = 0;
 };
 
@@ -112,18 +115,10 @@ ProofNode Leader::contact_of(int node) {
   return record ? parse_json(*record).get<ProofNode>() : ProofNode{};
 }
 
-// srun's watch does without a sign that does not reach it.
-void Leader::show(const std::string& sign, const std::string& value) {
-  try {
-    if (exchange_ != nullptr) exchange_->publish(sign, value);
-  } catch (const ExchangeBroken&) {  // NOLINT(bugprone-empty-catch)
-  }
-}
-
 // For srun, which repeats it where the tasks' standard error is not on the terminal.
 void Leader::show_refusal(Findings findings) {
   std::erase_if(findings, [](const Finding& finding) { return finding.severity != Severity::error; });
-  show(sign_refusal, render_findings(findings).substr(0, max_sign_bytes));
+  nodes_.show(sign_refusal, render_findings(findings).substr(0, max_sign_bytes));
 }
 
 std::string Leader::own_course() const {
@@ -132,7 +127,7 @@ std::string Leader::own_course() const {
   if (request.verify == Verify::mesh) return course_mesh;
   if (request.verify.value_or(Verify::fabric) == Verify::fabric) return course_prove;
   const bool needs_no_peers =
-      request.fabric == Fabric::off && place_.slots * nodes_.size() <= most_workers_to_report_at_once;
+      request.fabric == Fabric::off && place_.workers <= most_workers_to_report_at_once;
   return needs_no_peers ? course_report_at_once : course_check;
 }
 
@@ -151,8 +146,11 @@ std::optional<Round> Leader::check_nodes(bool node_address) {
 
   const std::string chosen = nodes_.get(*addresses_round_, Topic::course, 0).value_or(course_check);
   is_mesh_ = chosen == course_mesh;
+  const std::vector<Round> planned =
+      is_mesh_ || chosen == course_prove ? schedule(nodes_.size(), is_mesh_) : std::vector<Round>{};
+  planned_rounds_left_ = static_cast<int>(planned.size());
   std::optional<Round> first_round;
-  if (is_mesh_ || chosen == course_prove) first_round = schedule(nodes_.size(), is_mesh_).front();
+  if (!planned.empty()) first_round = planned.front();
   contacts_round_ = *addresses_round_;
   if (chosen != course_report_at_once) {
     attempt_.follow_routes([&] {
@@ -187,16 +185,30 @@ void Leader::prove(const Round& round) {
   const ProofNode source = contact_of(round.source_of(nodes_.node(), nodes_.size()));
   nodes_.put(Topic::result, dump_json(attempt_.try_legs(round, target, source)));
   const int results_round = nodes_.end_round();
+  --planned_rounds_left_;
   if (!is_mesh_) services_.dismiss_probes();  // any further round has fresh ones
   if (!decision_) return;
   decision_->take_results(round, records_of_all(results_round, Topic::result));
   const auto progress = static_cast<int>(progress_steps * decision_->share_of_mesh_done());
-  if (progress > progress_shown_) show(sign_of_progress(progress_shown_ = progress));
+  if (progress > progress_shown_) nodes_.show(sign_of_progress(progress_shown_ = progress));
+}
+
+// The last moment at which a task that has stopped can still keep all workers from starting. Only the first
+// node can still put that into the verdict.
+void Leader::check_tasks() {
+  try {
+    tasks_.expect_all_alive(timeout() / 2);
+  } catch (const Refusal& refusal) {
+    if (!decision_) throw;
+    decision_->add(at_node({refusal.finding()}, place_.node_name).front());
+  }
 }
 
 // The first node speaks to the user before this round ends, so that its words are out before any task has
 // ended.
 StepOrder Leader::share_decision() {
+  order_may_be_start_ = planned_rounds_left_ <= 0 && !attempt_.has_fault();
+  if (order_may_be_start_) check_tasks();
   if (decision_) {
     const StepOrder decided = decision_->decide();
     if (decided.kind == StepOrder::Kind::refuse) show_refusal(decision_->findings());
@@ -204,6 +216,7 @@ StepOrder Leader::share_decision() {
   }
   const std::optional<std::string> decided = nodes_.get(nodes_.end_round(), Topic::order, 0);
   if (!decided) throw ExchangeBroken("the first node gave no order");
+  order_may_be_start_ = false;
   return decode_step_order(*decided);
 }
 
@@ -223,67 +236,82 @@ StepOrder::Kind Leader::try_to_launch(bool node_address) {
 }
 
 void Leader::withdraw_tasks() {
-  tasks_.withdraw(Deadline(
-      std::min<std::chrono::milliseconds>(std::chrono::milliseconds(place_.request.timeout) / 3, 3s)));
+  tasks_.withdraw(std::min<std::chrono::milliseconds>(timeout() / 3, 3s));
   services_.end_probes();
+}
+
+// The user has been told why, so a further fault needs no words.
+Outcome Leader::withdraw_together() {
+  withdraw_tasks();
+  bool all_will_end = !tasks_.has_stuck_tasks();
+  try {
+    nodes_.end_round();  // so that srun kills no task that is still tidying up
+  } catch (const ExchangeBroken&) {
+    all_will_end = false;
+  }
+  if (!all_will_end) nodes_.show(sign_step_abandoned);
+  tasks_.kill_stuck_tasks();
+  return decision_ ? Outcome::fail : Outcome::withdraw;
 }
 
 Outcome Leader::agree_on_verdict() {
   StepOrder::Kind verdict = try_to_launch(false);
   if (verdict == StepOrder::Kind::take_node_addresses) verdict = try_to_launch(true);
-  if (verdict == StepOrder::Kind::start) {
-    services_.end_probes();
-    tasks_.start(attempt_.plan());
-    return Outcome::start;
-  }
-  withdraw_tasks();
-  bool all_have_ended =
-      decision_ && std::ranges::count(decision_->findings(), Code::task_silent, &Finding::code) == 0;
-  try {
-    nodes_.end_round();  // so that srun kills no task that is still tidying up
-  } catch (const ExchangeBroken&) {
-    all_have_ended = false;  // the user has been told why, so there is no more to say
-  }
-  if (decision_ && !all_have_ended) show(sign_step_abandoned);
-  return decision_ ? Outcome::fail : Outcome::withdraw;
+  if (verdict != StepOrder::Kind::start) return withdraw_together();
+  services_.end_probes();
+  tasks_.start(attempt_.plan(), timeout() / 2);
+  return Outcome::start;
 }
 
-Outcome Leader::give_up_on_other_nodes() {
-  const Attendance attendance = nodes_.find_silent_nodes();
+// Tells the user without a verdict, and has srun end the step.
+Outcome Leader::refuse_alone(Findings findings, bool srun_answers) {
+  findings = merge_findings(std::move(findings));
+  services_.tell_user(render_findings(findings));
   withdraw_tasks();
-  if (!attendance.must_tell) return Outcome::withdraw;
+  if (srun_answers) {
+    nodes_.show(sign_plugin_acts);
+    show_refusal(findings);
+    nodes_.show(sign_step_abandoned);
+  }
+  tasks_.kill_stuck_tasks();
+  return Outcome::fail;
+}
+
+// A node that does not tell kills no task, since srun would then end the one that does.
+Outcome Leader::give_up_on_other_nodes() {
   const auto address_of = [&](int node) {
     const std::vector<std::string> known = addresses_round_ ? addresses_of(node) : std::vector<std::string>{};
     return known.empty() ? "" : known.front();
   };
-  Findings findings = explain_lost_nodes(attendance, place_, services_, address_of);
+  const Explanation why = explain_failed_round({order_may_be_start_, address_of}, nodes_, place_, services_);
+  if (!why.cause) {
+    withdraw_tasks();
+    return order_may_be_start_ && !why.srun_answers ? Outcome::fail : Outcome::withdraw;
+  }
+  Findings findings{*why.cause};
   // The first node's own refusal has reached the user already.
   const bool is_told = decision_ && decision_->has_spoken();
-  if (!is_told) findings += at_node(attempt_.report().findings, place_.node_name);
-  services_.tell_user(render_findings(merge_findings(findings)));
-  if (!attendance.srun_answers) return Outcome::fail;
-  show(sign_plugin_acts);
-  show_refusal(findings);
-  show(sign_step_abandoned);
-  return Outcome::fail;
+  if (attempt_.has_fault() && !is_told) findings += at_node(attempt_.report().findings, place_.node_name);
+  return refuse_alone(std::move(findings), why.srun_answers);
 }
 
 Outcome Leader::lead() {
   const bool is_first = place_.node == 0;
-  if (is_first) show(sign_plugin_acts);
+  if (is_first) nodes_.show(sign_plugin_acts);
   const Findings lost =
       nodes_.size() == place_.nodes ? Findings{} : findings_without_exchange(place_.request);
   if (is_first) services_.tell_user(render_findings(lost));
-  Outcome outcome = is_first ? Outcome::fail : Outcome::withdraw;
-  try {
-    if (!has_error(lost)) outcome = agree_on_verdict();
-  } catch (const ExchangeBroken&) {
-    outcome = give_up_on_other_nodes();
+  if (has_error(lost)) {
+    withdraw_tasks();
+    return is_first ? Outcome::fail : Outcome::withdraw;
   }
-  if (outcome == Outcome::start) return outcome;
-  withdraw_tasks();
-  tasks_.kill_stuck_tasks();
-  return outcome;
+  try {
+    return agree_on_verdict();
+  } catch (const ExchangeBroken&) {
+    return give_up_on_other_nodes();
+  } catch (...) {
+    return refuse_alone(at_node({finding_of_current_exception()}, place_.node_name), true);
+  }
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct LaunchPlace {
   int node = 0;
   int nodes = 1;
   int slots = 1;
+  int workers = 1;        // on all nodes
   Findings findings;      // from before the tasks began; after an error, `request` may be the default one
   Deadline tasks_arrive;  // by when all of the node's tasks must have come
 };

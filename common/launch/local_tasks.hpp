@@ -12,10 +12,10 @@
 
 namespace presto {
 
-// A task first sends its view of its own limits. It answers `set_up` with findings, and `withdraw` when it
-// has taken its folder away.
+// A task first sends its view of its own limits. It answers `set_up` with findings, and the other orders with
+// an empty message: `withdraw` when it has taken its folder away.
 struct TaskOrder {
-  enum class Kind { set_up, start, withdraw };
+  enum class Kind { set_up, answer, start, withdraw };
 
   Kind kind = Kind::withdraw;
   Fabric fabric = Fabric::off;
@@ -34,6 +34,7 @@ class TaskMail {
 
   virtual void post(int slot, const TaskOrder& order) = 0;
   virtual std::optional<std::string> await(int slot, const Deadline& deadline) = 0;
+  virtual bool has_read_all(int slot) = 0;
   virtual void show_alive() = 0;  // keeps the tasks from giving up on the leader
   virtual void kill(int slot) = 0;
 };
@@ -48,19 +49,24 @@ class LocalTasks {
   void order_set_up(const Plan& plan);
   Findings await_set_up(const Request& request, const Deadline& deadline);
 
-  void start(const Plan& plan);
-  void withdraw(const Deadline& deadline);
+  // These two throw Refusal if a task does not answer.
+  void expect_all_alive(std::chrono::milliseconds patience);
+  void start(const Plan& plan, std::chrono::milliseconds patience);
+
+  void withdraw(std::chrono::milliseconds patience);
 
   // Those that did not answer in time, and so would not end by themselves.
+  bool has_stuck_tasks() const { return !stuck_.empty(); }
   void kill_stuck_tasks();
 
  private:
   std::vector<std::string> await_answers(const Deadline& deadline);
+  void expect_answers(std::chrono::milliseconds patience);
 
   TaskMail& mail_;
   int count_;
   IdSet stuck_;
-  bool withdrawn_ = false;
+  bool has_last_order_ = false;
 };
 
 Finding hung_file_system(const Request& request, double seconds);

@@ -1,55 +1,121 @@
 #include "common/launch/lost_nodes.hpp"
 
+#include <cerrno>
+
 #include "common/base/format.hpp"
 
 namespace presto {
 namespace {
 
-std::vector<int> nodes_without_slurmd(const LaunchPlace& place, NodeServices& services,
-                                      const std::function<std::string(int)>& address_of) {
-  std::vector<std::string> addresses(static_cast<std::size_t>(place.nodes));
+// srun sleeps for up to 8 s before it tries a slurmd again.
+constexpr int tries_of_srun_in_last_round = 3;
+
+// srun answers nobody while it tries to reach a slurmd, so only the nodes can see which one that is.
+struct SlurmdTrial {
+  std::vector<int> away;       // the host refuses the connection
+  std::vector<int> host_down;  // nothing comes back
+  bool first_node_may_be_down = false;
+};
+
+std::vector<std::string> read_addresses(const FailedRound& round, int nodes) {
+  std::vector<std::string> addresses(static_cast<std::size_t>(nodes));
   try {
-    for (int node = 0; node < place.nodes; ++node) addresses[node] = address_of(node);
+    for (int node = 0; node < nodes; ++node) addresses[node] = round.address_of(node);
   } catch (const ExchangeBroken&) {  // NOLINT(bugprone-empty-catch): this node's own can still be tried
   }
-  addresses[place.node] = "127.0.0.1";
-  return services.find_absent_slurmds(addresses);
+  return addresses;
+}
+
+SlurmdTrial try_slurmds(const std::vector<std::string>& addresses, const LaunchPlace& place,
+                        NodeServices& services) {
+  std::vector<int> nodes{place.node};
+  std::vector<std::string> known{"127.0.0.1"};
+  for (int node = 0; node < std::ssize(addresses); ++node) {
+    if (node == place.node || addresses[node].empty()) continue;
+    nodes.push_back(node);
+    known.push_back(addresses[node]);
+  }
+  const std::vector<int> failures = services.connect_to_slurmds(known);
+  const auto accepted = std::ranges::count(failures, 0);
+  // If no other node's accepts, a firewall is likelier, or that slurmd listens on other addresses than these.
+  const bool is_telling = accepted > (failures.at(0) == 0 ? 1 : 0);
+  SlurmdTrial trial;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const bool is_refused = failures.at(i) == ECONNREFUSED;
+    const bool is_unanswered = failures[i] == ETIMEDOUT || failures[i] == EHOSTUNREACH;
+    if (is_refused && (is_telling || nodes.size() == 1 || (nodes.size() == 2 && accepted == 1)))
+      trial.away.push_back(nodes[i]);
+    if (is_unanswered && is_telling) trial.host_down.push_back(nodes[i]);
+    if (is_unanswered && nodes[i] == 0) trial.first_node_may_be_down = is_telling || nodes.size() == 2;
+  }
+  return trial;
+}
+
+Finding at_nodes(Finding finding, const std::vector<int>& nodes, NodeServices& services) {
+  const std::vector<std::string> names = services.node_names();
+  for (const int node : nodes) finding.nodes.push_back(names.at(static_cast<std::size_t>(node)));
+  return finding;
+}
+
+Finding likeliest_cause(const Attendance& attendance, const SlurmdTrial& trial, const LaunchPlace& place,
+                        NodeServices& services) {
+  const auto seconds = place.request.timeout.count();
+  // In a large step a slurmd also passes on other nodes' messages, and those nodes then seem silent.
+  const std::vector<int>& away =
+      trial.away.empty() && attendance.silent.empty() ? attendance.behind : trial.away;
+  if (!away.empty()) {
+    return at_nodes(
+        make_finding(Code::slurmd_away,
+                     text("slurmd did not pass on the other nodes' messages within {} s", seconds),
+                     "See whether it runs there (systemctl status slurmd), and start the step again."),
+        away, services);
+  }
+  const std::vector<int>& silent = attendance.silent.empty() ? trial.host_down : attendance.silent;
+  if (!silent.empty()) {
+    return at_nodes(
+        make_finding(
+            Code::node_silent, text("no word from the plugin within {} s", seconds),
+            "The node is down or hung, does not load the plugin, or has an earlier plugin that holds "
+            "up all its tasks: run presto-slots doctor there. If it is only slow, raise "
+            "--presto-timeout."),
+        silent, services);
+  }
+  return make_finding(Code::srun_silent,
+                      text("srun did not pass on the nodes' messages within {} s", seconds),
+                      "It is stopped or slow, or waits for a node that does not answer. See sinfo -R, and "
+                      "start the step again or raise --presto-timeout.");
+}
+
+Finding hung_slurmstepd(const LaunchPlace& place, NodeServices& services) {
+  return at_nodes(
+      make_finding(Code::node_silent,
+                   text("slurmstepd did not pass on the verdict within {} s", place.request.timeout.count()),
+                   "Run presto-slots doctor there. If the node is only slow, raise --presto-timeout."),
+      {place.node}, services);
 }
 
 }  // namespace
 
-Findings explain_lost_nodes(const Attendance& attendance, const LaunchPlace& place, NodeServices& services,
-                            const std::function<std::string(int node)>& address_of) {
-  const auto seconds = place.request.timeout.count();
-  const auto at = [&](const std::vector<int>& nodes, Finding finding) {
-    const std::vector<std::string> names = services.node_names();
-    for (const int node : nodes) finding.nodes.push_back(names.at(static_cast<std::size_t>(node)));
-    return Findings{finding};
-  };
-  if (!attendance.silent.empty()) {
-    return at(attendance.silent,
-              make_finding(Code::node_silent, text("no word from the plugin within {} s", seconds),
-                           "The node is down or hung, does not load the plugin, or has an earlier plugin "
-                           "that holds up all its tasks: run "
-                           "presto-slots doctor there. If it is only slow, raise --presto-timeout."));
+Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, const LaunchPlace& place,
+                                 NodeServices& services) {
+  if (round.may_be_last && !nodes.slurmstepd_answers()) return {hung_slurmstepd(place, services), false};
+  // Without srun the first node tells, or the second if the first is down.
+  const bool may_stand_in = place.node <= 1;
+  const std::vector<std::string> addresses = read_addresses(round, may_stand_in ? nodes.size() : 0);
+  Attendance attendance = nodes.find_silent_nodes();
+  if (!attendance.srun_answers && (may_stand_in || round.may_be_last)) {
+    const SlurmdTrial trial = try_slurmds(addresses, place, services);
+    const bool is_cut_off = round.may_be_last && std::ranges::count(trial.away, place.node) > 0;
+    if (nodes.decides() || trial.first_node_may_be_down || is_cut_off)
+      return {likeliest_cause(attendance, trial, place, services), false};
   }
-  const std::vector<int> away =
-      attendance.behind.empty() ? nodes_without_slurmd(place, services, address_of) : attendance.behind;
-  if (!away.empty()) {
-    return at(away,
-              make_finding(Code::slurmd_away,
-                           text("slurmd did not pass on the other nodes' messages within {} s", seconds),
-                           "See whether it runs there (systemctl status slurmd), and start the step again."));
-  }
-  if (!attendance.srun_answers) {
-    return {make_finding(Code::srun_silent,
-                         text("srun did not pass on the nodes' messages within {} s", seconds),
-                         "It is stopped, or waits for a node whose slurmd does not answer. See sinfo -R, and "
-                         "start the step again.")};
-  }
-  return {
-      make_finding(Code::node_silent, text("the nodes did not all answer within {} s", seconds),
-                   "A node or the network was too slow. Start the step again, or raise --presto-timeout.")};
+  for (int tries = 1; round.may_be_last && !attendance.srun_answers && tries < tries_of_srun_in_last_round;
+       ++tries)
+    attendance = nodes.find_silent_nodes();
+  if (!attendance.must_tell) return {.srun_answers = attendance.srun_answers};
+  const SlurmdTrial trial =
+      try_slurmds(may_stand_in ? addresses : read_addresses(round, nodes.size()), place, services);
+  return {likeliest_cause(attendance, trial, place, services)};
 }
 
 }  // namespace presto

@@ -1,3 +1,4 @@
+// What a node does when a round has failed: it finds out why, and whether it is the one to say so.
 #pragma once
 
 #include "common/launch/leader.hpp"
@@ -5,8 +6,17 @@
 
 namespace presto {
 
-// Why a fence failed, as one error. `address_of` gives an address of a node, or nothing where none is known.
-Findings explain_lost_nodes(const Attendance& attendance, const LaunchPlace& place, NodeServices& services,
-                            const std::function<std::string(int node)>& address_of);
+struct FailedRound {
+  bool may_be_last = false;  // so the other nodes' workers may be running, and nobody may miss this node
+  std::function<std::string(int node)> address_of;  // empty where none is known; may throw ExchangeBroken
+};
+
+struct Explanation {
+  std::optional<Finding> cause;  // only on the node that tells it
+  bool srun_answers = true;
+};
+
+Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, const LaunchPlace& place,
+                                 NodeServices& services);
 
 }  // namespace presto

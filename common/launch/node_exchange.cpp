@@ -1,5 +1,8 @@
 #include "common/launch/node_exchange.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/launch/signs.hpp"
@@ -9,8 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr const char* name_of_giving_up = "presto-given-up";
 constexpr const char* name_of_teller = "presto-teller";
+
+// A node's presence is the number of the fence at which it gave up, or one of these.
 constexpr const char* waiting_at_first_fence = "first";
+constexpr const char* too_late_for_fence = "late";
 
 // For all nodes that are left to say so, and for rival claims to the telling to arrive.
 constexpr std::chrono::seconds attendance_grace{2};
@@ -32,21 +39,53 @@ NodeExchange::NodeExchange(Exchange* exchange, int node, int nodes, std::chrono:
       node_(node),
       nodes_(nodes),
       timeout_(timeout),
+      margin_(std::min<std::chrono::milliseconds>(timeout / 12, 1s)),
       on_waiting_(std::move(on_waiting)),
-      round_ends_(timeout),
-      stopped_before_round_(RunningClock::time_stopped()) {}
+      last_entry_(timeout),
+      last_wait_(timeout + margin_),
+      others_wait_{last_entry_} {}
+
+// The exchange gives a request a few seconds, and a busy node has the whole timeout.
+template <typename Request>
+auto NodeExchange::insist(const Deadline& deadline, Request request) {
+  for (;; pause_until(Deadline(100ms))) {
+    try {
+      return request();
+    } catch (const ExchangeBroken&) {
+      if (deadline.passed()) throw;
+    }
+  }
+}
+
+void NodeExchange::start_deadlines() {
+  last_entry_ = Deadline(timeout_);
+  last_wait_ = Deadline(timeout_ + margin_);
+}
+
+void NodeExchange::pause_until(const Deadline& deadline) {
+  for (; !deadline.passed(); on_waiting_())
+    exchange_->pause(std::chrono::milliseconds(std::min(deadline.milliseconds_left(), 1000)));
+}
 
 void NodeExchange::put(char topic, const std::string& value) {
   const std::string key = value_key(round_, topic, node_);
   own_values_[key] = value;
-  if (nodes_ > 1) exchange_->put(key, value);
+  if (nodes_ > 1) insist(last_entry_, [&] { exchange_->put(key, value); });
 }
 
 std::optional<std::string> NodeExchange::get(int round, char topic, int node) {
   const std::string key = value_key(round, topic, node);
-  if (node != node_) return exchange_->get(key);
+  if (node != node_) return insist(last_entry_, [&] { return exchange_->get(key); });
   const auto own = own_values_.find(key);
   return own == own_values_.end() ? std::nullopt : std::optional(own->second);
+}
+
+void NodeExchange::show(const std::string& sign, const std::string& value) {
+  try {
+    if (exchange_ != nullptr) exchange_->publish(sign, value);
+  } catch (const ExchangeBroken&) {
+    srun_has_stalled_ = true;
+  }
 }
 
 bool NodeExchange::await_fence(const Deadline& deadline) {
@@ -57,68 +96,118 @@ bool NodeExchange::await_fence(const Deadline& deadline) {
   return false;
 }
 
+// True if the fence opens meanwhile. The names go with srun, should it die.
+bool NodeExchange::await_nodes_to_begin() {
+  const auto are_awaited = [&] {
+    return exchange_->look_up(sign_nodes_awaited) && !exchange_->look_up(sign_all_begun);
+  };
+  const Deadline longest(longest_wait_for_nodes_to_begin);
+  while (!longest.passed() && insist(Deadline(timeout_), are_awaited)) {
+    if (await_fence(Deadline(awaited_nodes_poll))) return true;
+  }
+  return false;
+}
+
 // Nodes begin at different times, so here each says early that it is there, and asks srun about the others.
 // Only here may it ask during a fence: slurmstepd takes nothing in while it waits for srun, and the two would
 // block each other if this fence's values did not fit into a socket's buffer.
 bool NodeExchange::await_first_fence() {
-  if (await_fence(round_ends_.within(timeout_ / 6))) return true;
-  try {
-    exchange_->publish(name_of_presence(node_), waiting_at_first_fence);
-  } catch (const ExchangeBroken&) {  // NOLINT(bugprone-empty-catch): srun may only be busy
+  if (await_fence(last_entry_.within(timeout_ / 6))) return true;
+  show(name_of_presence(node_), waiting_at_first_fence);
+  if (await_fence(last_entry_)) return true;
+  if (exchange_->look_up(sign_nodes_awaited)) {
+    if (await_nodes_to_begin()) return true;
+    start_deadlines();
   }
-  if (await_fence(round_ends_)) return true;
-  if (!exchange_->look_up(sign_nodes_awaited)) return false;
-  const Deadline longest(longest_wait_for_nodes_to_begin);
-  while (!exchange_->look_up(sign_all_begun) && !longest.passed()) {
-    if (await_fence(Deadline(awaited_nodes_poll))) return true;
+  return await_fence(last_wait_);
+}
+
+void NodeExchange::expect_that_none_gave_up() {
+  others_gave_up_ = insist(last_wait_, [&] { return exchange_->look_up(name_of_giving_up).has_value(); });
+  if (others_gave_up_) throw ExchangeBroken("the other nodes have given up");
+}
+
+void NodeExchange::pass_fence() {
+  // Entering would open the fence for this node alone.
+  if (last_entry_.passed()) throw ExchangeBroken("this node is too late");
+  if (others_wait_.may_have_passed()) expect_that_none_gave_up();
+  const EarliestDeadline in_next_round{Deadline(timeout_)};
+  exchange_->enter_fence();
+  is_in_fence_ = true;
+  if (!(round_ == 0 ? await_first_fence() : await_fence(last_wait_)))
+    throw ExchangeBroken("a fence did not open");
+  if (others_wait_.may_have_passed()) {
+    pause_until(Deadline(2 * margin_));  // any node for which the fence opened too late has said so by then
+    expect_that_none_gave_up();
   }
-  return await_fence(Deadline(timeout_));
+  is_in_fence_ = false;
+  others_wait_ = in_next_round;
 }
 
 int NodeExchange::end_round() {
-  if (nodes_ > 1) {
-    exchange_->enter_fence();
-    if (!(round_ == 0 ? await_first_fence() : await_fence(round_ends_)))
-      throw ExchangeBroken("a fence did not open");
-    // A node that comes too late still opens the fence, though the others have left it.
-    const bool may_be_late = round_ends_.passed() || RunningClock::time_stopped() != stopped_before_round_;
-    if (may_be_late && exchange_->look_up(name_of_teller))
-      throw ExchangeBroken("the other nodes have given up");
-  }
+  if (nodes_ > 1) pass_fence();
   on_waiting_();
-  round_ends_ = Deadline(timeout_);
-  stopped_before_round_ = RunningClock::time_stopped();
+  start_deadlines();
   return round_++;
 }
 
-Attendance NodeExchange::find_silent_nodes() {
-  const std::string me = std::to_string(node_);
+bool NodeExchange::slurmstepd_answers() {
   try {
-    if (exchange_->look_up(name_of_teller)) {
-      exchange_->publish(name_of_presence(node_), std::to_string(round_));
-      return {};
-    }
-    // Of those that claim the telling at one time, the last has it.
-    exchange_->publish(name_of_teller, me);
-    exchange_->publish(name_of_presence(node_), std::to_string(round_));
-    exchange_->pause(attendance_grace);
-    if (exchange_->look_up(name_of_teller) != me) return {};
-    std::vector<std::optional<std::string>> presence;
-    std::int64_t furthest = 0;
-    for (int node = 0; node < nodes_; ++node) {
-      presence.push_back(exchange_->look_up(name_of_presence(node)));
-      furthest = std::max(furthest, parse_integer(presence.back().value_or("")).value_or(0));
-      on_waiting_();
-    }
-    Attendance attendance{.must_tell = true};
-    for (int node = 0; node < nodes_; ++node) {
-      const std::optional<std::int64_t> waits_at = parse_integer(presence[node].value_or(""));
-      if (waits_at && *waits_at < furthest) attendance.behind.push_back(node);
-      if (!waits_at && (!presence[node] || furthest > 0)) attendance.silent.push_back(node);
-    }
-    return attendance;
+    if (!srun_has_stalled_) exchange_->get(value_key(round_, '-', node_));
+    return true;
   } catch (const ExchangeBroken&) {
-    return {.must_tell = decides(), .srun_answers = false};
+    return false;
+  }
+}
+
+// The first node tells if it waited like the others, as it also does when srun is silent. Otherwise all claim
+// the telling, and the last claim holds.
+bool NodeExchange::is_chosen_to_tell() {
+  const std::string me = std::to_string(node_);
+  if (const std::optional<std::string> teller = exchange_->look_up(name_of_teller)) return teller == me;
+  const bool first_node_tells =
+      parse_integer(exchange_->look_up(name_of_presence(0)).value_or("")).has_value();
+  if (first_node_tells && !decides()) return false;
+  exchange_->publish(name_of_teller, me);
+  if (first_node_tells) return true;
+  pause_until(Deadline(attendance_grace));
+  return exchange_->look_up(name_of_teller) == me;
+}
+
+Attendance NodeExchange::read_attendance() {
+  // If the fence has opened after all, a node that says nothing has gone on. The first fence may also have
+  // been opened by a node that began late.
+  const bool has_opened =
+      is_in_fence_ && (round_ > 0 || srun_has_stalled_) && exchange_->await_fence(Deadline(0ms));
+  if (has_opened) pause_until(Deadline(attendance_grace + 2 * margin_));
+  std::vector<std::string> presence;
+  std::int64_t furthest = -1;
+  for (int node = 0; node < nodes_; ++node) {
+    const std::string gone_on = has_opened ? std::to_string(round_ + 1) : "";
+    presence.push_back(exchange_->look_up(name_of_presence(node)).value_or(gone_on));
+    furthest = std::max(furthest, parse_integer(presence.back()).value_or(-1));
+    on_waiting_();
+  }
+  Attendance attendance{.must_tell = true};
+  for (int node = 0; node < nodes_; ++node) {
+    const std::optional<std::int64_t> gave_up_at = parse_integer(presence[node]);
+    if (gave_up_at && *gave_up_at < furthest) attendance.behind.push_back(node);
+    const bool is_missed = presence[node] == waiting_at_first_fence ? furthest > 0 : furthest >= 0;
+    if (presence[node] == too_late_for_fence || (!gave_up_at && is_missed)) attendance.silent.push_back(node);
+  }
+  return attendance;
+}
+
+Attendance NodeExchange::find_silent_nodes() {
+  if (!others_gave_up_) pause_until(last_wait_);  // or they would be taken for silent
+  try {
+    exchange_->publish(name_of_presence(node_), is_in_fence_ ? std::to_string(round_) : too_late_for_fence);
+    exchange_->publish(name_of_giving_up, "1");
+    pause_until(Deadline(attendance_grace));
+    return is_chosen_to_tell() ? read_attendance() : Attendance{};
+  } catch (const ExchangeBroken&) {
+    srun_has_stalled_ = true;
+    return {.srun_answers = false};
   }
 }
 

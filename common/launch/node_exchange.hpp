@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <vector>
 
 #include "common/launch/exchange.hpp"
 
@@ -13,15 +14,17 @@ inline constexpr std::chrono::hours longest_wait_for_nodes_to_begin{2};
 
 // What the nodes that are left know of each other after a fence has failed.
 struct Attendance {
-  bool must_tell = false;  // true on exactly one of them, and the rest is known only there
-  bool srun_answers = true;
-  std::vector<int> silent;  // nodes that never came to the fence
-  std::vector<int> behind;  // nodes that wait at an earlier fence, which has opened for others
+  bool srun_answers = true;  // if not, nothing else is known
+  bool must_tell = false;    // true on exactly one of them, and the rest is known only there
+  std::vector<int> silent;   // nodes that did not come to the fence in time
+  std::vector<int> behind;   // nodes that waited at a fence which had opened for others
 };
 
+// A node must enter a fence within the timeout, and those in it wait a margin longer. So a fence fails for
+// all nodes or for none, as long as Slurm's messages take less than that margin.
 class NodeExchange {
  public:
-  // With one node, `exchange` is not used and may be null. `on_waiting` is called at least once a second.
+  // With one node, `exchange` may be null. `on_waiting` is called every few seconds.
   NodeExchange(Exchange* exchange, int node, int nodes, std::chrono::milliseconds timeout,
                std::function<void()> on_waiting);
 
@@ -34,21 +37,48 @@ class NodeExchange {
   int end_round();
   std::optional<std::string> get(int round, char topic, int node);
 
+  // For srun's watch, which does without a sign that does not reach it.
+  void show(const std::string& sign, const std::string& value = "1");
+
+  // After ExchangeBroken, and in this order, since a request to a silent srun also silences slurmstepd.
+  bool slurmstepd_answers();
   Attendance find_silent_nodes();
 
  private:
+  // Tells whether other nodes' deadlines may have passed, which began when they left the last fence. This
+  // node knows only that that was after it had entered, and their clocks may have run while its own stood.
+  struct EarliestDeadline {
+    Deadline deadline;
+    std::chrono::nanoseconds stopped = RunningClock::time_stopped();
+
+    bool may_have_passed() const { return deadline.passed() || RunningClock::time_stopped() != stopped; }
+  };
+
+  template <typename Request>
+  auto insist(const Deadline& deadline, Request request);
+  void start_deadlines();
+  void pause_until(const Deadline& deadline);
+  void expect_that_none_gave_up();
+  void pass_fence();
   bool await_fence(const Deadline& deadline);
   bool await_first_fence();
+  bool await_nodes_to_begin();
+  bool is_chosen_to_tell();
+  Attendance read_attendance();
 
   Exchange* exchange_;
   int node_;
   int nodes_;
   std::chrono::milliseconds timeout_;
+  std::chrono::milliseconds margin_;
   std::function<void()> on_waiting_;
   int round_ = 0;
-  // It runs from the last fence, which all nodes left together, so they also give up together.
-  Deadline round_ends_;
-  std::chrono::nanoseconds stopped_before_round_;
+  Deadline last_entry_;
+  Deadline last_wait_;
+  EarliestDeadline others_wait_;
+  bool is_in_fence_ = false;
+  bool others_gave_up_ = false;
+  bool srun_has_stalled_ = false;
   std::map<std::string, std::string> own_values_;
 };
 

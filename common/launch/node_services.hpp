@@ -44,8 +44,8 @@ class NodeServices {
   virtual std::optional<Findings> write_run_folder(const StepRecord& record, const Proof& proof,
                                                    const Deadline& deadline) = 0;
 
-  // Those of the hosts at `addresses` whose slurmd takes no connection, by their place in the list.
-  virtual std::vector<int> find_absent_slurmds(const std::vector<std::string>& addresses) = 0;
+  // For each address, 0 if the slurmd there takes a connection, or else the errno.
+  virtual std::vector<int> connect_to_slurmds(const std::vector<std::string>& addresses) = 0;
 
   virtual std::vector<std::string> node_names() = 0;  // in the step's order
   virtual void tell_user(const std::string& lines) = 0;

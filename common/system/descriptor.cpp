@@ -20,7 +20,7 @@ void Descriptor::reset(int number) noexcept {
 bool wait_until_ready(int descriptor, short events, const Deadline& deadline) {
   pollfd watched{.fd = descriptor, .events = events};
   for (;;) {
-    const int ready = ::poll(&watched, 1, deadline.milliseconds_left());
+    const int ready = ::poll(&watched, 1, std::min(deadline.milliseconds_left(), longest_sleep_milliseconds));
     if (ready > 0) return true;
     // poll() goes on counting while the process is stopped, and the deadline does not.
     if (ready == 0 ? deadline.passed() : errno != EINTR) return false;

@@ -8,7 +8,6 @@
 #include <system_error>
 #include <thread>
 
-#include "common/base/format.hpp"
 #include "common/step/verdict.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "spank/node/pmi_exchange.hpp"
@@ -32,6 +31,7 @@ class SharedMemoryMail : public TaskMail {
   std::optional<std::string> await(int slot, const Deadline& deadline) override {
     return boxes_.await(Mailboxes::To::leader, slot, deadline);
   }
+  bool has_read_all(int slot) override { return boxes_.is_empty(Mailboxes::To::task, slot); }
   void show_alive() override { boxes_.show_leader_alive(); }
   void kill(int slot) override {
     if (slot == parent_slot_) std::this_thread::sleep_for(time_to_withdraw);
@@ -52,6 +52,7 @@ Outcome lead(const Task& task, const Deadline& tasks_arrive) {
       .node = step.node_index,
       .nodes = step.node_count,
       .slots = step.slot_count(),
+      .workers = step.worker_count,
       .findings = step.findings,
       .tasks_arrive = tasks_arrive};
   std::optional<PmiExchange> exchange;
@@ -78,55 +79,25 @@ Outcome lead(const Task& task, const Deadline& tasks_arrive) {
   ::_exit(static_cast<int>(outcome));
 }
 
-Deadline longest_silence_of_leader(const Step& step) {
-  return Deadline(2 * step.request.timeout + 30s);
-}
-
 }  // namespace
 
-LeaderProcess::LeaderProcess(const Task& parent, const Deadline& tasks_arrive) : parent_(parent) {
+pid_t fork_leader(const Task& parent, const Deadline& tasks_arrive) {
   const pid_t parent_pid = ::getpid();
-  pid_ = ::fork();
-  if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
-  if (pid_ == 0) become_leader(parent, parent_pid, tasks_arrive);
+  const pid_t leader = ::fork();
+  if (leader < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (leader == 0) become_leader(parent, parent_pid, tasks_arrive);
+  return leader;
 }
 
-std::optional<Outcome> LeaderProcess::poll_outcome() {
+std::optional<LeaderEnd> reap_leader(pid_t leader, const Deadline& deadline) {
   int status = 0;
-  if (outcome_ || ::waitpid(pid_, &status, WNOHANG) == 0) return outcome_;
-  if (!WIFEXITED(status)) tell_of_lost_leader(parent_, describe_wait_status(status));
-  return outcome_ = WIFEXITED(status) ? static_cast<Outcome>(WEXITSTATUS(status)) : Outcome::fail;
-}
-
-Outcome LeaderProcess::await_outcome() {
-  LeaderPatience patience(parent_.step);
-  for (useconds_t pause = 50; !poll_outcome(); pause = std::min<useconds_t>(pause + pause / 4, 20000)) {
-    if (patience.has_run_out()) {
-      tell_of_lost_leader(parent_, "hangs");
-      return Outcome::fail;
-    }
+  for (useconds_t pause = 50; ::waitpid(leader, &status, WNOHANG) == 0;
+       pause = std::min<useconds_t>(pause + pause / 4, 20000)) {
+    if (deadline.passed()) return std::nullopt;
     ::usleep(pause);
   }
-  return *outcome_;
-}
-
-LeaderPatience::LeaderPatience(const Step& step)
-    : step_(step),
-      signs_(step.mailboxes.leader_signs_of_life()),
-      deadline_(longest_silence_of_leader(step)) {}
-
-bool LeaderPatience::has_run_out() {
-  const unsigned signs = step_.mailboxes.leader_signs_of_life();
-  if (std::exchange(signs_, signs) != signs) deadline_ = longest_silence_of_leader(step_);
-  return deadline_.passed();
-}
-
-void tell_of_lost_leader(const Task& task, const std::string& what) {
-  print_findings(at_node(
-      {make_finding(
-          Code::task_silent, text("the process that checks this node {}", what),
-          "See in dmesg whether it ran out of memory or is stuck in the kernel, and start the step again.")},
-      task.node));
+  if (!WIFEXITED(status)) return LeaderEnd{.death = describe_wait_status(status)};
+  return LeaderEnd{static_cast<Outcome>(WEXITSTATUS(status))};
 }
 
 }  // namespace presto

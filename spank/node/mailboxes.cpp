@@ -2,8 +2,8 @@
 
 #include <semaphore.h>
 #include <sys/mman.h>
-
 #include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -19,8 +19,8 @@ namespace presto {
 struct Mailboxes::Mailbox {
   sem_t filled;
   pid_t task;
-  unsigned posted;
-  unsigned taken;
+  std::atomic<unsigned> posted;
+  std::atomic<unsigned> taken;
   std::array<std::size_t, 2> sizes;
   std::array<std::array<char, std::size_t{256} * 1024>, 2> messages;
 };
@@ -61,8 +61,9 @@ std::optional<std::string> Mailboxes::await(To direction, int slot, const Deadli
   Mailbox& box = mailbox(direction, slot);
   // In short steps, because sem_timedwait goes by the wall clock, which may be set meanwhile.
   do {
-    const auto until = std::chrono::system_clock::now().time_since_epoch() +
-                       std::chrono::milliseconds(std::min(deadline.milliseconds_left(), 1000));
+    const auto until =
+        std::chrono::system_clock::now().time_since_epoch() +
+        std::chrono::milliseconds(std::min(deadline.milliseconds_left(), longest_sleep_milliseconds));
     const auto seconds = std::chrono::floor<std::chrono::seconds>(until);
     const timespec limit{seconds.count(), std::chrono::nanoseconds(until - seconds).count()};
     if (::sem_timedwait(&box.filled, &limit) != 0) continue;
@@ -70,6 +71,11 @@ std::optional<std::string> Mailboxes::await(To direction, int slot, const Deadli
     return std::string(box.messages[place].data(), box.sizes[place]);
   } while (!deadline.passed());
   return std::nullopt;
+}
+
+bool Mailboxes::is_empty(To direction, int slot) const {
+  const Mailbox& box = mailbox(direction, slot);
+  return box.taken == box.posted;
 }
 
 bool Mailboxes::claim_leadership() const {

@@ -21,6 +21,7 @@ class Mailboxes {
   // A mailbox holds two messages, which is the most that common/launch ever leaves unread.
   void post(To direction, int slot, std::string_view message) const;
   std::optional<std::string> await(To direction, int slot, const Deadline& deadline) const;
+  bool is_empty(To direction, int slot) const;
 
   // True for the first task that asks, which then starts the leader.
   bool claim_leadership() const;

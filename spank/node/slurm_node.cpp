@@ -164,19 +164,13 @@ std::optional<Findings> SlurmNode::write_run_folder(const StepRecord& record, co
                                "See in dmesg whether it ran out of memory.")};
 }
 
-std::vector<int> SlurmNode::find_absent_slurmds(const std::vector<std::string>& addresses) {
+std::vector<int> SlurmNode::connect_to_slurmds(const std::vector<std::string>& addresses) {
   const auto* config = static_cast<const slurm_conf_t*>(::dlsym(RTLD_DEFAULT, "slurm_conf"));
-  if (config == nullptr) return {};
+  if (config == nullptr) return std::vector<int>(addresses.size(), ENOSYS);
   std::vector<Endpoint> endpoints;
   for (const std::string& address : addresses)
     endpoints.push_back({address, static_cast<int>(config->slurmd_port)});
-  const std::vector<int> failures = try_connections(endpoints, Deadline(std::chrono::seconds(1)));
-  std::vector<int> absent;
-  for (int node = 0; node < std::ssize(failures); ++node) {
-    if (failures[node] == ECONNREFUSED) absent.push_back(node);
-  }
-  // Then it is likelier that slurmd listens on other addresses or ports than these.
-  return absent.size() == addresses.size() ? std::vector<int>{} : absent;
+  return try_connections(endpoints, Deadline(std::chrono::seconds(1)));
 }
 
 std::vector<std::string> SlurmNode::node_names() {

@@ -26,7 +26,7 @@ class SlurmNode : public NodeServices {
   void end_probes() override;
   std::optional<Findings> write_run_folder(const StepRecord& record, const Proof& proof,
                                            const Deadline& deadline) override;
-  std::vector<int> find_absent_slurmds(const std::vector<std::string>& addresses) override;
+  std::vector<int> connect_to_slurmds(const std::vector<std::string>& addresses) override;
   std::vector<std::string> node_names() override;
   void tell_user(const std::string& lines) override;
 

@@ -5,6 +5,7 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/setup/task_view.hpp"
+#include "common/step/verdict.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/worker/worker_environment.hpp"
@@ -86,28 +87,33 @@ Findings set_up(Task& task, const TaskOrder& order) {
   return task.slot == 0 ? findings += check_container(step.host_root, step.request.run_folder) : findings;
 }
 
-// Gives the order to start or to withdraw, or nothing if the leader is lost. The first task starts the
-// leader. If it does not come, another does, only to say so.
-std::optional<TaskOrder> obey_leader(Task& task, std::optional<LeaderProcess>& leader) {
-  const Mailboxes& mail = task.step.mailboxes;
-  const Deadline tasks_arrive(std::chrono::milliseconds(task.step.request.timeout) / 2);
-  mail.note_task_pid(task.slot);
-  mail.post(Mailboxes::To::leader, task.slot, dump_json(task.view));
-  for (LeaderPatience patience(task.step); !patience.has_run_out();) {
-    if ((task.slot == 0 || tasks_arrive.passed()) && mail.claim_leadership())
-      leader.emplace(task, tasks_arrive);
-    const bool leader_has_ended = leader && leader->poll_outcome();
-    const std::optional<std::string> message = mail.await(
-        Mailboxes::To::task, task.slot, Deadline(std::chrono::milliseconds(leader_has_ended ? 0 : 250)));
-    if (!message && leader_has_ended) return std::nullopt;
-    if (!message) continue;
-    const TaskOrder order = decode_task_order(*message);
-    if (order.kind != TaskOrder::Kind::set_up) return order;
-    mail.post(Mailboxes::To::leader, task.slot, encode_findings(set_up(task, order)));
+class SlurmTask : public TaskServices {
+ public:
+  explicit SlurmTask(Task& task) : task_(task), mail_(task.step.mailboxes) { mail_.note_task_pid(task.slot); }
+
+  void answer(const std::string& message) override { mail_.post(Mailboxes::To::leader, task_.slot, message); }
+  std::optional<TaskOrder> await_order(const Deadline& deadline) override {
+    const std::optional<std::string> message = mail_.await(Mailboxes::To::task, task_.slot, deadline);
+    return message ? std::optional(decode_task_order(*message)) : std::nullopt;
   }
-  if (leader) tell_of_lost_leader(task, "hangs");
-  return std::nullopt;
-}
+  unsigned leader_signs_of_life() override { return mail_.leader_signs_of_life(); }
+  bool start_leader(const Deadline& tasks_arrive) override {
+    if (!mail_.claim_leadership()) return false;
+    leader_ = fork_leader(task_, tasks_arrive);
+    return true;
+  }
+  std::optional<LeaderEnd> await_leader(const Deadline& deadline) override {
+    return reap_leader(leader_, deadline);
+  }
+  Findings set_up(const TaskOrder& order) override { return presto::set_up(task_, order); }
+  void undo_set_up() override { undo_setup(task_.setup); }
+  void tell_user(const Finding& finding) override { print_findings(at_node({finding}, task_.node)); }
+
+ private:
+  Task& task_;
+  const Mailboxes& mail_;
+  pid_t leader_ = -1;
+};
 
 }  // namespace
 
@@ -134,17 +140,12 @@ void start_worker(spank_t spank, const Step& step) {
             .command = worker_command(spank),
             .environment = environment,
             .view = has_error(step.findings) ? TaskView{} : observe_task(step.helper.inventory, environment)};
-  std::optional<LeaderProcess> leader;
-  const std::optional<TaskOrder> order = obey_leader(task, leader);
-  if (order && order->kind == TaskOrder::Kind::start &&
-      (!leader || leader->await_outcome() == Outcome::start)) {
-    hand_over(spank, task, *order);
-    return hand_over_pmi(spank, task, leader.has_value());
-  }
-  undo_setup(task.setup);
-  step.mailboxes.post(Mailboxes::To::leader, task.slot, "");
+  SlurmTask services(task);
+  const TaskEnd end = follow_leader(task.slot, step.request.timeout, dump_json(task.view), services);
   // Not a failure of the hook, to which Slurm would add three lines for each task.
-  ::_exit(!order || (leader && leader->await_outcome() != Outcome::withdraw) ? 1 : 0);
+  if (end.outcome != Outcome::start) ::_exit(end.outcome == Outcome::fail ? 1 : 0);
+  hand_over(spank, task, end.order);
+  hand_over_pmi(spank, task, end.has_led);
 }
 
 void refuse_task(spank_t spank, const Findings* why) {

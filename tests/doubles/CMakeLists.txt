@@ -1,8 +1,11 @@
 find_path(SLURM_INCLUDE_DIR slurm/spank.h REQUIRED)
 
 add_library(enter_root MODULE enter_root.cpp)
-set_target_properties(enter_root PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PRESTO_STAGE}/tests)
-target_include_directories(enter_root SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+add_library(hung_task MODULE hung_task.c)
+foreach(plugin enter_root hung_task)
+  set_target_properties(${plugin} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PRESTO_STAGE}/tests)
+  target_include_directories(${plugin} SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+endforeach()
 target_link_libraries(enter_root PRIVATE presto_system)
 
 # double_library(FILE SOURCE...): tests/doubles/FILE in the stage. The target `doubles` builds them all.

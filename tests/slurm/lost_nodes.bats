@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# Nodes that die, hang or lack the plugin, and users who give up, while the checks run.
+# Nodes, tasks and daemons that die or hang, suspension, and users who give up, while the checks run. Each kind
+# meets real Slurm once here. tests/unit/launch_simulation_test.cpp tries them at every point of a launch.
 
 load cluster
 
@@ -7,7 +8,8 @@ step=(-N3 --presto-workers=2 --presto-ucx=tcp)
 
 teardown() {
   local node
-  [ -z "${stepd:-}" ] || kill -CONT "$stepd" 2> /dev/null || true
+  [ -z "${stopped:-}" ] || kill -CONT "$stopped" 2> /dev/null || true
+  [ -z "${slurmd_away:-}" ] || on-node "$slurmd_away" slurmd 3>&- 4>&-
   for node in n1 n2 n3; do on-node $node umount -lq "$CLUSTER/plugstack.conf" "$probe" || true; done
   cluster_teardown
 }
@@ -21,13 +23,21 @@ cover() {
   on-node "$1" mount --bind "$PWD/cover-$1" "$2"
 }
 
-# stall_checks nK SRUN_OPTION...: starts a step and returns while that node's probe hangs.
+# stall_checks nK SRUN_OPTION...: starts a step and returns while that node's probes wait for release_checks.
 stall_checks() {
-  printf '#!/bin/sh\necho $$ > %s\nexec sleep 300\n' "$PWD/probe.pid" | cover "$1" "$probe"
+  install -m755 "$probe" real-probe
+  cover "$1" "$probe" << END
+#!/bin/sh
+echo \$PPID > $PWD/leader.pid
+until [ -e $PWD/released ]; do sleep 0.05; done
+exec $PWD/real-probe "\$@"
+END
   in_background as-user env --default-signal=INT srun "${@:2}" touch worker-ran > srun.out 2>&1
   srun_pid=$!
-  eventually test -s probe.pid
+  eventually test -s leader.pid
 }
+
+release_checks() { touch released; }
 
 await_srun() {
   eventually is_gone "$srun_pid"
@@ -48,8 +58,23 @@ nothing_is_left() {
   for node in n1 n2 n3; do eventually no_leases $node; done
 }
 
-# The slurmstepd above that node's hung probe.
-stepd_of_probe() { ps -o ppid= -p "$(ps -o ppid= -p "$(< probe.pid)" | xargs)" | xargs; }
+parent_of() { ps -o ppid= -p "$1" | xargs; }
+
+# Above the stalled probes are the node's leader, its first task, and slurmstepd.
+stalled_task() { parent_of "$(< leader.pid)"; }
+stalled_stepd() { parent_of "$(stalled_task)"; }
+
+stop() {
+  stopped=$1
+  kill -STOP "$stopped"
+}
+
+# only_error PATTERN: of all that we printed.
+only_error() {
+  is "$(lines_with 'presto: error')" 1
+  # shellcheck disable=SC2053 # a pattern
+  [[ $(grep 'presto: error' <<< "$output") == "presto: error: "$1 ]]
+}
 
 @test "a node without the plugin is named, and the step is ended" {
   cover n2 "$CLUSTER/plugstack.conf" < /dev/null
@@ -76,18 +101,79 @@ stepd_of_probe() { ps -o ppid= -p "$(ps -o ppid= -p "$(< probe.pid)" | xargs)" |
 
 @test "a node whose slurmstepd hangs is named, and srun ends" {
   stall_checks n2 "${step[@]}" --presto-timeout=3
-  stepd=$(stepd_of_probe)
-  kill -STOP "$stepd"
-  eventually grep -q node-silent srun.out
+  stop "$(stalled_stepd)"
   await_srun
-  kill -CONT "$stepd"
-  [[ $output == *"presto: error: n2: "*"[node-silent]"* ]]
+  kill -CONT "$stopped"
+  only_error 'n2: *\[node-silent]'
   nothing_is_left
+}
+
+@test "a task that hangs in an earlier plugin is named, and its node is not called dead" {
+  sed -i "1i required $PREFIX/tests/hung_task.so" "$CLUSTER/plugstack.conf"
+  for task in 3 0; do
+    HUNG_TASK=$task refused task-silent "${step[@]}" --presto-timeout=3
+    only_error "n$((task / 2 + 1))*slot $((task % 2))*"
+  done
+}
+
+@test "a task that is stopped during the checks keeps every worker from starting" {
+  stall_checks n2 "${step[@]}" --presto-timeout=6
+  stop "$(stalled_task)"
+  release_checks
+  await_srun
+  only_error 'n2*slot 0*\[task-silent]'
+  nothing_is_left
+}
+
+@test "a leader that is killed is told of" {
+  stall_checks n2 "${step[@]}"
+  kill -KILL "$(< leader.pid)"
+  await_srun
+  only_error 'n2: the process that checks this node was killed*'
+  nothing_is_left
+}
+
+@test "a file system that hangs on every node is named once, and the step ends" {
+  [ -e /dev/fuse ] || skip "there is no /dev/fuse"
+  mkdir hung
+  for node in n1 n2 n3; do
+    # A FUSE mount whose server never reads.
+    in_background on-node $node bash -c "exec 7<> /dev/fuse && mount -i -t fuse \
+      -o fd=7,rootmode=40000,user_id=0,group_id=0,allow_other x $PWD/hung && touch $PWD/$node.hung && exec sleep 60"
+    eventually test -e $node.hung
+  done
+  refused file-system-hung "${step[@]}" --presto-timeout=3 --presto-dir=hung/run
+  for node in n1 n2 n3; do on-node $node umount -cfl "$PWD/hung"; done
+  only_error 'n\[1-3]: the file system of *hung/run did not answer*'
+  nothing_is_left
+}
+
+@test "a slurmd that is away is named once" {
+  stall_checks n3 "${step[@]}" --presto-timeout=4
+  slurmd_away=n3
+  kill -KILL "$(< "$CLUSTER/n3.pid")"
+  release_checks
+  eventually grep -q 'presto: error' srun.out
+  on-node n3 slurmd 3>&- 4>&-
+  slurmd_away=
+  await_srun
+  only_error 'n3: *\[slurmd-away]'
+  nothing_is_left
+}
+
+@test "a step that is suspended during the checks for longer than the timeout still starts" {
+  stall_checks n2 "${step[@]}" --presto-timeout=6
+  scontrol suspend "$(squeue -ho %i)"
+  sleep 9 # Slurm sends SIGTSTP, and SIGSTOP two seconds later
+  release_checks
+  scontrol resume "$(squeue -ho %i)"
+  await_srun
+  [[ $status = 0 && -e worker-ran && $output != *presto:* ]]
 }
 
 @test "a node whose slurmstepd dies ends the step" {
   stall_checks n2 "${step[@]}" --presto-timeout=3
-  kill -KILL "$(stepd_of_probe)"
+  kill -KILL "$(stalled_stepd)"
   await_srun
   [[ $output == *n2* ]]
   nothing_is_left
