@@ -10,6 +10,9 @@ namespace {
 // srun sleeps for up to 8 s before it tries a slurmd again.
 constexpr int tries_of_srun_in_last_round = 3;
 
+// Nothing that this node prints gets out meanwhile, and the others will most often have ended the step.
+constexpr std::chrono::seconds longest_wait_for_slurmstepd{60};
+
 // srun answers nobody while it tries to reach a slurmd, so only the nodes can see which one that is.
 struct SlurmdTrial {
   std::vector<int> away;       // the host refuses the connection
@@ -89,7 +92,7 @@ Finding likeliest_cause(const Attendance& attendance, const SlurmdTrial& trial, 
 Finding hung_slurmstepd(const LaunchPlace& place, NodeServices& services) {
   return at_nodes(
       make_finding(Code::node_silent,
-                   text("slurmstepd did not pass on the verdict within {} s", place.request.timeout.count()),
+                   text("slurmstepd did not pass on the messages within {} s", place.request.timeout.count()),
                    "Run presto-slots doctor there. If the node is only slow, raise --presto-timeout."),
       {place.node}, services);
 }
@@ -98,7 +101,9 @@ Finding hung_slurmstepd(const LaunchPlace& place, NodeServices& services) {
 
 Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, const LaunchPlace& place,
                                  NodeServices& services) {
-  if (round.may_be_last && !nodes.slurmstepd_answers()) return {hung_slurmstepd(place, services), false};
+  const bool stepd_has_stalled = !nodes.slurmstepd_answers(Deadline(std::chrono::seconds(0)));
+  if (stepd_has_stalled && !nodes.slurmstepd_answers(Deadline(longest_wait_for_slurmstepd)))
+    return {hung_slurmstepd(place, services), false};
   // Without srun the first node tells, or the second if the first is down.
   const bool may_stand_in = place.node <= 1;
   const std::vector<std::string> addresses = read_addresses(round, may_stand_in ? nodes.size() : 0);
@@ -113,6 +118,7 @@ Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, 
        ++tries)
     attendance = nodes.find_silent_nodes();
   if (!attendance.must_tell) return {.srun_answers = attendance.srun_answers};
+  if (stepd_has_stalled) return {hung_slurmstepd(place, services)};
   const SlurmdTrial trial =
       try_slurmds(may_stand_in ? addresses : read_addresses(round, nodes.size()), place, services);
   return {likeliest_cause(attendance, trial, place, services)};

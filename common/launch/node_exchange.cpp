@@ -151,9 +151,9 @@ int NodeExchange::end_round() {
   return round_++;
 }
 
-bool NodeExchange::slurmstepd_answers() {
+bool NodeExchange::slurmstepd_answers(const Deadline& deadline) {
   try {
-    if (!srun_has_stalled_) exchange_->get(value_key(round_, '-', node_));
+    if (!srun_has_stalled_) insist(deadline, [&] { exchange_->get(value_key(round_, '-', node_)); });
     return true;
   } catch (const ExchangeBroken&) {
     return false;

@@ -41,7 +41,7 @@ class NodeExchange {
   void show(const std::string& sign, const std::string& value = "1");
 
   // After ExchangeBroken, and in this order, since a request to a silent srun also silences slurmstepd.
-  bool slurmstepd_answers();
+  bool slurmstepd_answers(const Deadline& deadline);
   Attendance find_silent_nodes();
 
  private:

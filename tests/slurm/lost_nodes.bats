@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Nodes, tasks and daemons that die or hang, suspension, and users who give up, while the checks run. Each kind
-# meets real Slurm once here. tests/unit/launch_simulation_test.cpp tries them at every point of a launch.
+# meets real Slurm once here. tests/unit/simulation tries them at every point of a launch.
 
 load cluster
 
