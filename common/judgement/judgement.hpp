@@ -19,6 +19,9 @@ Findings judge_node(const CheckRequest& request, const NodeSeen& seen);
 // The folders that UCX's libraries and modules come from, libucp's first. One, in a sound installation.
 std::vector<std::string> ucx_installations(const UcxSeen& ucx);
 
+// Whether this release of UCX does without Slot::keeps_to_route. An unknown one is empty.
+bool spreads_tcp_soundly(const std::string& ucx_version);
+
 // What is wrong with one rail, in words that do not name it.
 struct RailFault {
   std::string rail;

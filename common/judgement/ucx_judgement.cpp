@@ -133,6 +133,10 @@ Findings judge_address_devices(const CheckRequest& request, const UcxSeen& ucx) 
 
 }  // namespace
 
+bool spreads_tcp_soundly(const std::string& ucx_version) {
+  return release_of(ucx_version) >= UcxRelease{1, 14};
+}
+
 std::vector<std::string> ucx_installations(const UcxSeen& ucx) {
   const auto folder_of = [](const std::string& path) { return path.substr(0, path.rfind('/')); };
   std::vector<std::string> folders{folder_of(ucx.library)};

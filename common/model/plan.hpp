@@ -32,9 +32,10 @@ struct Slot {
   std::string why;                         // why it got these rails, for people
   int http_port = 0;                       // 0 until ports are assigned
   bool soft_roce = false;                  // one of its rails is
-  bool host_staging = false;  // the node checks found that its GPU memory must pass through the host
-  bool nvlink = false;        // its GPU may have NVLink to the node's others
-  int extra_paths = 0;        // that UCX opens on its rails, beyond one on each
+  bool host_staging = false;    // the node checks found that its GPU memory must pass through the host
+  bool nvlink = false;          // its GPU may have NVLink to the node's others
+  int extra_paths = 0;          // that UCX opens on its rails, beyond one on each
+  bool keeps_to_route = false;  // each TCP connection must use only the interface that it was set up on
 };
 
 // An RDMA port that is not taken to be part of the exchange fabric.

@@ -22,11 +22,36 @@ std::set<std::string> devices_of_routes(const PeerRoutes& routes, const Inventor
   return devices;
 }
 
+bool share_subnet(const NetDevice& one, const NetDevice& other) {
+  if (one.addresses.empty() || other.addresses.empty()) return false;
+  const std::optional<Subnet> ours = parse_subnet(one.addresses.front());
+  const std::optional<Subnet> theirs = parse_subnet(other.addresses.front());
+  return ours && theirs && ours->holds(theirs->address);
+}
+
+// Whether the slots have a TCP card whose packets would leave by another. UCX before 1.14 spreads a
+// connection over such a card too, and then resets it.
+bool has_bypassed_card(const Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
+  if (plan.fabric != Fabric::tcp || routes.devices.empty()) return false;
+  return std::ranges::any_of(inventory.net_devices, [&](const NetDevice& card) {
+    const auto is_routes_twin = [&](const NetDevice& other) {
+      return routes.devices.contains(other.name) && share_subnet(card, other);
+    };
+    const auto is_bypassed_in = [&](const Slot& slot) {
+      return slot.address_device == card.name || (std::ranges::count(slot.rails, card.name) > 0 &&
+                                                  std::ranges::any_of(inventory.net_devices, is_routes_twin));
+    };
+    return !routes.devices.contains(card.name) && std::ranges::any_of(plan.slots, is_bypassed_in);
+  });
+}
+
 }  // namespace
 
 void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
   const std::set<std::string> devices = devices_of_routes(routes, inventory);
+  const bool keeps_to_route = has_bypassed_card(plan, routes, inventory);
   for (Slot& slot : plan.slots) {
+    slot.keeps_to_route = keeps_to_route;
     slot.route_devices.assign(devices.begin(), devices.end());
     std::erase(slot.route_devices, slot.address_device);
   }
@@ -71,9 +96,8 @@ Finding node_address_taken(const std::string& reason) {
       Code::address_fell_back,
       text("the workers of each node share its own address, since their rails' addresses do not work ({})",
            reason),
-      "RDMA data stays on each slot's rails, but all TCP traffic takes that one interface. Mend the routes, "
-      "or name "
-      "the interface with --presto-address to accept this.");
+      "All TCP traffic takes that one interface; RDMA data stays on each slot's rails. Mend the routes, or "
+      "name the interface with --presto-address to accept this.");
 }
 
 }  // namespace presto

@@ -73,6 +73,7 @@ Finding cannot_run(const std::string& path, const std::string& why) {
 void learn_from_checks(Slot& slot, const CheckResult& result) {
   slot.host_staging =
       slot.gpu && std::ranges::find_first_of(slot.rails, result.host_staged_rails) != slot.rails.end();
+  if (spreads_tcp_soundly(result.ucx_version)) slot.keeps_to_route = false;
 }
 
 struct ProbeSession::Child {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -27,14 +28,15 @@ const char* path_remedy(Fabric fabric) {
   }
 }
 
-// A leg with the commonest outcome, and with the reason if any has one.
+// A leg with the commonest outcome, or of two the more basic, and with the reason if any has one.
 const TriedLeg& typical_leg(const Suspect& suspect) {
   std::map<LegOutcome, int> counts;
   for (const TriedLeg* leg : suspect.explains) ++counts[leg->result->outcome];
   // Only the side that is refused an address sees why. The other just hears nothing.
   if (counts.contains(LegOutcome::other_zone)) counts = {{LegOutcome::other_zone, 1}};
   const auto merit = [&](const TriedLeg* leg) {
-    return std::pair(counts[leg->result->outcome], !leg->result->error.empty());
+    return std::tuple(counts[leg->result->outcome], -static_cast<int>(leg->result->outcome),
+                      !leg->result->error.empty());
   };
   return **std::ranges::max_element(suspect.explains, {}, merit);
 }

@@ -29,6 +29,7 @@ const std::vector<Transport>& data_transports() {
 
 Settings settings_for_hardware(Fabric fabric, const Slot& slot) {
   Settings settings;
+  if (slot.keeps_to_route) settings["UCX_CM_USE_ALL_DEVICES"] = "n";
   if (slot.address.find(':') != std::string::npos) settings["UCX_TCP_AF_PRIO"] = "inet6,inet";
   if (!is_rdma(fabric)) return settings;
   // It counts paths. With fewer, some would idle; with more, UCX might add TCP to them.

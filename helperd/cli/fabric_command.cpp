@@ -26,8 +26,13 @@ constexpr int max_megabytes = 1 << 20;
 // Both hosts run the same rounds and judge the same results, so neither has to decide for the other.
 class TwoHostProof {
  public:
-  TwoHostProof(NodeTrial& trial, LineChannel other, bool calls, std::chrono::seconds timeout)
-      : trial_(trial), other_(std::move(other)), own_(calls ? 1 : 0), timeout_(timeout) {}
+  TwoHostProof(NodeTrial& trial, CheckResult checked, LineChannel other, bool calls,
+               std::chrono::seconds timeout)
+      : trial_(trial),
+        checked_(std::move(checked)),
+        other_(std::move(other)),
+        own_(calls ? 1 : 0),
+        timeout_(timeout) {}
 
   // Adds to the trial's findings. Throws Refusal.
   void run(int megabytes);
@@ -48,6 +53,7 @@ class TwoHostProof {
   bool listen(const Round& round);
 
   NodeTrial& trial_;
+  CheckResult checked_;
   LineChannel other_;
   int own_;
   std::chrono::seconds timeout_;
@@ -90,6 +96,7 @@ Round TwoHostProof::agree_on_first_round(int megabytes) {
   for (const Json& address : theirs.at("addresses")) addresses.push_back(address);
   Plan plan{.fabric = fabric, .slots = trial_.request.slots};
   follow_routes(plan, routes_to(addresses), trial_.inventory);
+  for (Slot& slot : plan.slots) learn_from_checks(slot, checked_);
   trial_.request.slots = plan.slots;
   trial_.findings += plan.findings;
 
@@ -100,13 +107,14 @@ Round TwoHostProof::agree_on_first_round(int megabytes) {
 }
 
 bool TwoHostProof::listen(const Round& round) {
-  const Environment user = parse_environment(environ);
+  Environment user = parse_environment(environ);
+  if (!trial_.request.worker_command.empty()) user.erase("PRESTO_WORKER_PROGRAM");
   session_.emplace(open_probe_program(),
                    ProofRequest{.node = read_attribute("/proc/sys/kernel/hostname"),
                                 .fabric = trial_.request.fabric,
                                 .slots = trial_.request.slots,
                                 .site = trial_.site,
-                                .inherited = trial_.environment,
+                                .inherited = user,
                                 .users = user,
                                 .worker_command = trial_.request.worker_command,
                                 .bind = true},
@@ -195,18 +203,19 @@ int run_fabric(const Invocation& invocation) {
   NodeTrial trial = plan_trial(invocation);
   std::optional<TwoHostProof> run;
   trial.request.offer_proof = true;
-  if (!has_error(trial.findings))
-    trial.findings += ProbeSession(open_probe_program(), trial.request, trial.environment)
-                          .await_checks(Deadline(timeout))
-                          .findings;
+  if (has_error(trial.findings)) return report_fabric(invocation, trial, run);
+  const CheckResult checked =
+      ProbeSession(open_probe_program(), trial.request, trial.environment).await_checks(Deadline(timeout));
+  trial.findings += checked.findings;
   if (has_error(trial.findings)) return report_fabric(invocation, trial, run);
   try {
     if (!calls && !invocation.has("json"))
       print_message(
           text("presto: waiting on port {} for `presto-slots fabric THIS-HOST` on another host\n", port));
     const Deadline patience(timeout);
-    run.emplace(trial, calls ? call_other_host(addresses, port, patience) : await_other_host(port, patience),
-                calls, timeout);
+    run.emplace(trial, checked,
+                calls ? call_other_host(addresses, port, patience) : await_other_host(port, patience), calls,
+                timeout);
     run->run(megabytes);
   } catch (const Refusal& refusal) {
     trial.findings += refusal.finding();

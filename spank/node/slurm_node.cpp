@@ -122,10 +122,16 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
 }
 
 void SlurmNode::start_listening(const Plan& plan, const Round& round) {
+  std::vector<Slot> slots = plan.slots;
+  // The probes start while the checks run, unless their variables depend on the release of UCX.
+  if (checks_ && slots.front().keeps_to_route) {
+    const CheckResult result = checks_->await_checks(Deadline(step_.request.timeout / 2));
+    for (Slot& slot : slots) learn_from_checks(slot, result);
+  }
   proof_.emplace(step_.probe,
                  ProofRequest{.node = task_.node,
                               .fabric = plan.fabric,
-                              .slots = plan.slots,
+                              .slots = slots,
                               .site = step_.helper.site,
                               .inherited = task_.environment,
                               .users = step_.submitted,

@@ -51,7 +51,7 @@ firewall() {
   wait "$waiter"
 }
 
-@test "the process of a rail leaves UCX's CUDA module alone" {
+@test "the probe of a slot leaves UCX's CUDA module alone" {
   use_conda_ucx
   node install -m 666 /dev/null /run/loads
   node cc -shared -fPIC -o /run/cuda.so -include fcntl.h -include unistd.h -x c - <<< \
@@ -59,9 +59,10 @@ firewall() {
   node chmod 755 /run/cuda.so
   node mount --bind /run/cuda.so /run/conda/lib/ucx/libuct_cuda.so.0.0.0
   variables+=(UCX_MODULES=all)
-  slots fabric --timeout=5
-  sole_error fabric-no-peer
-  [ "$(node cat /run/loads)" = x ] # by the node checks alone
+  background "${as_alice[@]}" env "${variables[@]}" /mnt/bin/presto-slots fabric --ucx=tcp --megabytes=1
+  slots fabric --ucx=tcp --megabytes=1 127.0.0.1
+  [ "$status" = 0 ]
+  [ "$(node cat /run/loads)" = xx ] # by the two ends' node checks alone
 }
 
 @test "two ends on one host draw a warning" {
@@ -72,6 +73,7 @@ firewall() {
 }
 
 @test "a host with one rail proves both rails of the other" {
+  use_conda_ucx # 1.13 cannot connect from an interface's second address
   make_other_host
   node sh -ec 'ip link add link eth0 name eth1 up type macvlan mode bridge; ip addr add 198.51.100.11/24 dev eth1'
   "${other[@]}" ip addr add 198.51.100.12/24 dev peer0
@@ -82,13 +84,13 @@ firewall() {
   wait "$waiter"
 }
 
-@test "a firewall that lets only the meeting through fails the TCP control, on both hosts" {
+@test "a firewall that lets only the meeting through is named, on both hosts" {
   make_other_host
   firewall 'tcp flags syn / syn,ack tcp dport != 9988 reject with tcp reset'
   other_waits --timeout=5
   slots fabric --timeout=5 192.0.2.12
   sole_error fabric-control-failed
-  [[ $output == *"rail eth0: the TCP control cannot reach "*"Connection refused"* ]]
+  [[ $output == *"TCP does not get through "*"Connection refused"* ]]
   wait "$waiter" || [ $? = 1 ]
   grep -F 'presto: error: ' "$printed"
 }
@@ -100,7 +102,7 @@ firewall() {
   slots fabric --timeout=6 192.0.2.12
   [ "$status" = 1 ]
   wait "$waiter" || [ $? = 1 ]
-  grep -E 'rail peer0: TCP works, but the payload through UCX did not arrive.*\[fabric-transfer-stalled\]' "$printed"
+  grep -E 'small messages get through from .* to other, and large ones do not.*\[fabric-transfer-stalled\]' "$printed"
   grep -F MTU "$printed"
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # rig: NODES=2
 # Nodes with two cards, on which every worker must reach every other through real UCX and real routes.
+# shellcheck disable=SC2016,SC2317 # scripts for the nodes' shells, and functions that are called by name
 
 load cluster
 load networks
@@ -20,9 +21,9 @@ with_each_ucx() {
   LD_LIBRARY_PATH=$PRESTO_CONDA_UCX/lib "$1"
 }
 
-# exec_all_to_all OPTION...: the same without the plugin. The workers find each other in the last step's step.json.
+# The same without the plugin. The workers find each other in the last step's step.json.
 exec_all_to_all() {
-  user srun -N2 --ntasks-per-node=2 presto-slots exec --ucx=tcp --port=10000 "$@" -- \
+  user srun -N2 --ntasks-per-node=2 presto-slots exec --ucx=tcp --port=10000 -- \
     "$PREFIX/tests/ucx-worker" exchange run --patience 30
   is "$status $(lines_with ' intact with ')" "0 4"
 }
@@ -73,6 +74,6 @@ exec_all_to_all() {
   on_each_node 'ip route add unreachable 198.51.0.0/16'
   all_to_all "${step[@]}" --presto-verify=off
   is "$(lines_with '[address-fell-back]') $(addresses)" "1 192.0.2.11 192.0.2.11 192.0.2.12 192.0.2.12"
-  refused address-unreachable "${step[@]}" --presto-verify=off --presto-address=eth1
-  [[ $output == *"no route to the workers at 198.51."* ]]
+  user srun "${step[@]}" --presto-verify=off --presto-address=eth1 true
+  [[ $status != 0 && $output == *"n1: the kernel has no route to the workers at 198.51.2.1 [address-unreachable]"* ]]
 }

@@ -97,7 +97,7 @@ step=(-N3 --presto-workers=2 --presto-ucx=tcp)
   is "$(ls -A run) $(jq -r '.findings[0].code' run/refused.json)" "refused.json daemon-down"
   start-daemon n2
   workers "${step[@]}" --presto-dir=run
-  is "$(cd run && echo *.json)" step.json
+  is "$(cd run && echo *.json)" "proof.json step.json"
 }
 
 @test "with another --mpi it says so once, and each node checks itself" {
