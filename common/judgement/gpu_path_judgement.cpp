@@ -21,7 +21,7 @@ Finding no_gpudirect(const CheckRequest& request, bool can_stage) {
             "as well.";
   fix += " See that UCX_IB_GPU_DIRECT_RDMA is not off.";
   if (!request.against_host_staging.empty())
-    fix += text(" Until then, add host to {}.", request.against_host_staging);
+    fix += text(" Until then, take out {}.", request.against_host_staging);
   return make_finding(
       Code::gpudirect_missing,
       text("GPUDirect does not work, as UCX cannot register GPU memory there, so it {}",

@@ -110,7 +110,8 @@ IdSet slots_on_rail(const CheckRequest& request, const std::string& rail) {
 std::string rails_in_words(const CheckRequest& request, const std::vector<std::string>& rails) {
   constexpr std::size_t most_to_list = 4;
   const auto has_only_these = [&](const Slot& slot) {
-    return std::ranges::all_of(slot.rails, [&](const std::string& rail) { return std::ranges::count(rails, rail) > 0; });
+    return std::ranges::all_of(slot.rails,
+                               [&](const std::string& rail) { return std::ranges::count(rails, rail) > 0; });
   };
   if (rails.size() > most_to_list && std::ranges::all_of(request.slots, has_only_these))
     return text("all {} rails", rails.size());

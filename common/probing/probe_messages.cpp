@@ -12,7 +12,8 @@ PRESTO_JSON_FIELDS(UcxModuleSeen, name, path, error)
 PRESTO_JSON_FIELDS(UcxResource, transport, device)
 PRESTO_JSON_FIELDS(ListenerSeen, slot, error)
 PRESTO_JSON_FIELDS(UcxSeen, load_error, version, library, required_prefix, parts, modules, transports_setting,
-                   setup_setting, started, start_error, resources, listeners, working_rails, rails_without_gpudirect)
+                   setup_setting, started, start_error, resources, listeners, working_rails,
+                   rails_without_gpudirect)
 PRESTO_JSON_FIELDS(NodeSeen, memlock_bytes, hard_memlock_bytes, root, absent_program, verbs, ucx)
 
 PRESTO_JSON_FIELDS(Endpoint, address, port)

@@ -39,8 +39,13 @@ Settings settings_for_hardware(Fabric fabric, const Slot& slot) {
   // With the check, UCX 1.13 drops its own connection set-up there, and hangs.
   if (slot.soft_roce) settings["UCX_UD_VERBS_ETH_DGID_CHECK"] = "n";
   if (fabric == Fabric::efa && slot.nvlink) settings["UCX_TLS"] = "tcp,srd,cuda_copy,cuda_ipc";
-  // The sizes of the pieces stay, since both ends must agree on them and the peer may have GPUDirect.
-  if (fabric == Fabric::efa && slot.host_staging) settings[ucx_staging_types] = "host,cuda";
+  if (fabric == Fabric::efa && slot.host_staging) {
+    // With cuda in the list too, what it sends to a peer that has GPUDirect would go in 4 KB copies.
+    settings[ucx_staging_types] = "host";
+    // Such a peer spends one of its 32 MiB pieces on each of ours, however small that is.
+    settings["UCX_RNDV_FRAG_SIZE"] = "host:32M,cuda:32M";
+    settings["UCX_RNDV_FRAG_ALLOC_COUNT"] = "host:4,cuda:32";
+  }
   // There workers handle peers' errors, and UCX then stages nothing unless it is allowed to.
   if (fabric != Fabric::efa && slot.host_staging) settings["UCX_RNDV_PIPELINE_ERROR_HANDLING"] = "y";
   return settings;

@@ -69,7 +69,8 @@ void carry_out(const CheckOrder& order) {
   ucx_order.use_devices = order.use_devices && !starved;
   // UCX first: its modules decide which libibverbs a worker gets.
   if (order.check_ucx) seen.ucx = observe_ucx(ucx_order, libraries, announce_step);
-  if (order.check_verbs) seen.verbs = observe_verbs(order, libraries, seen.ucx.value_or(UcxSeen{}).working_rails, announce_step);
+  if (order.check_verbs)
+    seen.verbs = observe_verbs(order, libraries, seen.ucx.value_or(UcxSeen{}).working_rails, announce_step);
   tell_session({.node = seen});
 }
 

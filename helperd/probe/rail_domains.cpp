@@ -1,5 +1,5 @@
-// Asks the worker's UCX what it can register on each rail. Only its lower layer, UCT, tells that of GPU memory
-// without a CUDA context, which would cost the launch time and the GPU some of its memory.
+// Asks the worker's UCX what it can register on each rail. Only its lower layer, UCT, tells that of GPU
+// memory without a CUDA context, which would cost the launch time and the GPU some of its memory.
 #include <uct/api/uct.h>
 
 #include <algorithm>
@@ -19,8 +19,8 @@
   EACH(uct_config_release)         \
   EACH(uct_md_open)                \
   EACH(uct_md_query)               \
-  EACH(uct_md_mem_reg) \
- EACH(uct_md_mem_dereg) \
+  EACH(uct_md_mem_reg)             \
+  EACH(uct_md_mem_dereg)           \
   EACH(uct_md_close)
 
 namespace presto {
@@ -54,7 +54,8 @@ class Uct {
 
   // Opening a device is slow, so this borrows the context's where it can. libucp's function for that is no
   // part of its API, and takes the first domain whose name contains the one given: mlx5_10 for mlx5_1.
-  Domain domain_of(ucp_context_h context, const std::string& device, const std::vector<RailOrder>& rails) const {
+  Domain domain_of(ucp_context_h context, const std::string& device,
+                   const std::vector<RailOrder>& rails) const {
     const bool is_ambiguous = std::ranges::any_of(rails, [&](const RailOrder& rail) {
       const std::string other = parse_rail_name(rail.name).device;
       return other != device && other.find(device) != std::string::npos;
@@ -68,8 +69,8 @@ class Uct {
   bool registers_host_memory(const Domain& domain) const {
     alignas(4096) static std::array<char, 4096> page;
     uct_mem_h region = nullptr;
-    if (uct_md_mem_reg(domain.get(), page.data(), page.size(), UCT_MD_MEM_ACCESS_RMA | UCT_MD_MEM_FLAG_HIDE_ERRORS,
-                       &region) != UCS_OK)
+    if (uct_md_mem_reg(domain.get(), page.data(), page.size(),
+                       UCT_MD_MEM_ACCESS_RMA | UCT_MD_MEM_FLAG_HIDE_ERRORS, &region) != UCS_OK)
       return false;
     uct_md_mem_dereg(domain.get(), region);
     return true;
@@ -127,7 +128,8 @@ void observe_rail_domains(const CheckOrder& order, const WorkerLibraries& librar
     const Uct::Domain domain = uct.domain_of(context, parse_rail_name(rail.name).device, order.rails);
     if (!domain) continue;
     if (uct.registers_host_memory(domain)) seen.working_rails.push_back(rail.name);
-    if (order.check_gpudirect && !uct.registers_gpu_memory(domain)) seen.rails_without_gpudirect.push_back(rail.name);
+    if (order.check_gpudirect && !uct.registers_gpu_memory(domain))
+      seen.rails_without_gpudirect.push_back(rail.name);
   }
 }
 

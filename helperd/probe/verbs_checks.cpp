@@ -162,7 +162,8 @@ void observe_providers(VerbsSeen& seen) {
 
 }  // namespace
 
-VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries, const std::vector<std::string>& working_rails, Announce announce) {
+VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries,
+                        const std::vector<std::string>& working_rails, Announce announce) {
   VerbsSeen seen;
   announce("reading the verbs devices");
   if (order.use_devices) {

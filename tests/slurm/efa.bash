@@ -28,6 +28,8 @@ use_doubles() {
     chmod -R a+rX "$EFA_UCX"
   fi
   export LD_LIBRARY_PATH=$EFA_UCX/lib LD_PRELOAD=$EFA_UCX/lib/preload.so UCX_MODULE_DIR=$EFA_UCX/lib/ucx
+  # UCX's hooks miss the made-up GPU's allocations, and its cache would then take them for host memory.
+  export UCX_MEMTYPE_CACHE=n
 }
 
 # add_devices nK ARGUMENT...: the arguments are efa-node.sh's. The counters move to $WIRE, where peers add to them.
@@ -36,6 +38,9 @@ add_devices() {
   on-node "$1" "$efa_node_script" "${@:2}"
   # shellcheck disable=SC2016 # for the node's shell
   on-node "$1" bash -ec 'shopt -s nullglob
+    # UCX tells machines apart by it.
+    install -m 444 /proc/sys/kernel/random/uuid "$WIRE/qp/boot_id.$HOSTNAME"
+    mount --bind "$WIRE/qp/boot_id.$HOSTNAME" /proc/sys/kernel/random/boot_id
     for device in /sys/class/infiniband/*; do
       shared=$WIRE/$HOSTNAME.${device##*/}
       rm -rf "$shared"

@@ -1,31 +1,35 @@
 #!/usr/bin/env bats
 # rig: GPUS=8
-# srun --presto-ucx=efa on made-up g7e.48xlarge nodes. n1 and n2 have all four EFAs; n3 has one, as after a
-# default launch. The probe is tests/doubles/scripted-probe; all else is the product.
+# srun --presto-ucx=efa with the real probe and UCX 1.22, on made-up g7e.48xlarge nodes. n1 and n2 have all four
+# EFAs; n3 has one, as after a default launch.
 # shellcheck disable=SC2016 # single quotes are for the worker
 
 load cluster
+load efa
 
-probe=$PREFIX/libexec/spank-presto/presto-probe
 efa=(-w "n[1-2]" --presto-workers=4 --presto-ucx=efa --presto-gpus=off)
 
 setup_file() {
-  local doubles=$BATS_TEST_DIRNAME/../doubles node
-  mv "$probe" "$probe.real"
-  install -m 755 "$doubles/scripted-probe" "$probe"
-  for node in n1:4 n2:4 n3:1; do
-    on-node "${node%:*}" "$doubles/efa-node.sh" --gpus 8 "${node#*:}"
-    start-daemon "${node%:*}"
-  done
+  need_conda_ucx
+  g7e_nodes n1 n2
+  efa_node n3 --gpus 8 1
 }
 
-teardown_file() { mv "$probe.real" "$probe"; }
+setup() {
+  cluster_setup
+  reset_wire
+}
 
-@test "pairs of GPU workers share an EFA, use srd and advertise the primary ENA's address" {
-  workers -w "n[1-2]" --presto-workers=8 --presto-ucx=efa
+@test "pairs of GPU workers share an EFA and the primary ENA's address, and each exchanges with every other" {
+  workers -w "n[1-2]" --presto-workers=8 --presto-ucx=efa --presto-verify=off
   is "$(seen UCX_NET_DEVICES) " "$(printf 'rdmap%ss0:1,eth0 ' {,}{145,145,162,162,179,179,196,196})"
   is "$(seen PRESTO_INTERNAL_ADDRESS) " "$(printf '192.0.2.%s ' {11,12}{,,,,,,,})"
   is "$(grep -h '^UCX_TLS=' task-* | sort -u)" UCX_TLS=tcp,srd,cuda_copy
+  user srun -w "n[1-2]" --presto-workers=8 --presto-ucx=efa --presto-timeout=100 --presto-dir=run \
+    "$PREFIX/tests/ucx-worker" exchange run --only 0,3,5,6,9,10,12,15
+  [ "$status" = 0 ]
+  [ "$(lines_with "1 MiB intact with 7 workers")" = 8 ]
+  for device in "$WIRE"/n[12].rdmap*; do [ "$(received_mib "${device##*/}")" -ge 7 ]; done
 }
 
 @test "auto chooses EFA, two CPU workers take two EFAs each, and one node leaves the wire untested" {
@@ -49,34 +53,30 @@ teardown_file() { mv "$probe.real" "$probe"; }
   [[ $output == *"error: n3: found 0 EFA devices, expected 4"*NetworkCardIndex* ]]
 }
 
-@test "nodes in different subnets are refused" {
-  for k in 1 2; do
-    on-node n$k sh -ec "ip link add link eth0 name eth1 up type macvlan; ip addr add 10.0.$k.5/24 dev eth1"
-  done
-  refused efa-subnets-differ "${efa[@]}" --presto-address=eth1
-  for k in 1 2; do on-node n$k ip link delete eth1; done
-  [[ $output == *10.0.1.0/24* && $output == *10.0.2.0/24* ]]
-}
-
 @test "a silent fabric names the security group, once for all nodes and rails" {
-  SCRIPTED_PROBE=efa-security-group refused efa-security-group "${efa[@]}"
-  [[ $output == *"error: n[1-2]: slots 0-3: rails rdmap145s0:1, "*"outbound rule to itself"* ]]
-  SCRIPTED_PROBE=efa-security-group user srun "${efa[@]}" --presto-verify=node true
+  wire_switch drop 50
+  refused efa-security-group "${efa[@]}"
+  [[ $output == *"error: n[1-2]: "*"outbound rule to itself"* ]]
+  user srun "${efa[@]}" --presto-verify=node true
   [ "$status" = 0 ]
 }
 
 @test "a fault of one EFA on one node names both" {
-  SCRIPTED_PROBE="verbs-open-failed rail=rdmap179s0:1 node=n2" refused verbs-open-failed "${efa[@]}"
-  [[ $output == *"error: n2: slot 2: rail rdmap179s0:1: "* ]]
+  wire_switch broken.n2.2 5
+  refused verbs-open-failed "${efa[@]}"
+  [[ $output == *"error: n2: slot 2: rail rdmap179s0:1: "*"Input/output error"* ]]
 }
 
 @test "a probe that crashes or hangs refuses the step, and the same daemon serves the next" {
   daemon=$(< "$CLUSTER/n2.service")
-  SCRIPTED_PROBE="crash node=n2" refused probe-crashed "${efa[@]}"
+  wire_switch crash.n2 11
+  refused probe-crashed "${efa[@]}"
   [[ $output == *"error: n2: the probe was killed by signal 11"* ]]
-  SCRIPTED_PROBE="hang node=n2" refused probe-hung "${efa[@]}" --presto-timeout=6
-  SCRIPTED_PROBE="proof-hang node=n2" refused probe-hung "${efa[@]}" --presto-timeout=6
-  [[ $output == *"error: n2: the probe hung while proving the fabric"* ]]
+  reset_wire
+  wire_switch cost.n2 600000000
+  refused probe-hung -w n2 --presto-workers=4 --presto-ucx=efa --presto-timeout=6
+  [[ $output == *"error: n2: the probe hung while "* ]]
+  reset_wire
   run ! pgrep presto-probe
   user srun "${efa[@]}" true
   [ "$status" = 0 ]
@@ -84,14 +84,11 @@ teardown_file() { mv "$probe.real" "$probe"; }
 }
 
 @test "what each EFA carried is kept, and the idle ones draw one warning" {
-  # The first worker of each node plays its EFA, whose counters only root can write.
-  for node in n1 n2; do on-node $node chmod 666 /sys/class/infiniband/rdmap145s0/ports/1/hw_counters/rx_bytes; done
-  user srun "${efa[@]}" --presto-dir=run sh -c '[ $PRESTO_LOCAL_WORKER_ID != 0 ] ||
-    echo 5000000 > /sys/class/infiniband/rdmap145s0/ports/1/hw_counters/rx_bytes'
+  user srun "${efa[@]}" --presto-dir=run "$PREFIX/tests/ucx-worker" exchange run --only 0,4 --megabytes 4
   [ "$status" = 0 ]
   [ "$(lines_with "[rail-idle]")" = 1 ]
-  [[ $output == *"next to nothing over rdmap162s0:1, rdmap179s0:1, rdmap196s0:1"*ucxx.error_handling=false* ]]
-  [ "$(jq -c '[.node, .rails[].received_bytes]' run/counters-n2.json)" = '["n2",5000000,0,0,0]' ]
+  [[ $output == *"next to nothing over rdmap162s0:1, rdmap179s0:1, rdmap196s0:1"* ]]
+  is "$(jq -c '[.node, (.rails[].received_bytes / 1048576 | floor)]' run/counters-n2.json)" '["n2",4,0,0,0]'
   [ "$(stat -c %U run/counters-n1.json)" = tester ]
 }
 

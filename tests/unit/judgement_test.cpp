@@ -78,7 +78,7 @@ TEST_CASE("a rail without GPUDirect is a warning for its slots, with the fabric'
                      fabric == Fabric::efa ? "efa_nv_peermem" : "nvidia_peermem", Severity::warning);
   CHECK(mentions(node.checks().at(0).message, "staged through the host"));
   node.request.against_host_staging = "A=cuda in helperd.toml";
-  expect_second_rail(node.checks(), "gpudirect-missing", "add host to A=cuda in helperd.toml",
+  expect_second_rail(node.checks(), "gpudirect-missing", "take out A=cuda in helperd.toml",
                      Severity::warning);
   CHECK(mentions(node.checks().at(0).message, "copies of a few KB"));
 }

@@ -80,7 +80,7 @@ TEST_CASE("a slot without GPUDirect may stage through the host, unless its user 
         "UCX_RNDV_FRAG_MEM_TYPES=cuda in helperd.toml");
   CHECK_FALSE(slot_environment(Fabric::ib, slot, {}, {}).contains("UCX_RNDV_PIPELINE_ERROR_HANDLING"));
   slot.host_staging = true;
-  CHECK(slot_environment(Fabric::efa, slot, {}, {}).at(types) == "host,cuda");
+  CHECK(slot_environment(Fabric::efa, slot, {}, {}).at(types) == "host");
   CHECK(slot_environment(Fabric::ib, slot, {}, {}).at("UCX_RNDV_PIPELINE_ERROR_HANDLING") == "y");
 }
 

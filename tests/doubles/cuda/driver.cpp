@@ -1,12 +1,17 @@
-// libcuda for one made-up GPU, as far as UCX's cuda_copy uses it. Its memory is the host's. The functions
-// named double_* are for a test to call.
+// libcuda for one made-up GPU, as far as UCX's cuda_copy and cuda_ipc use it. Its memory is the host's, and
+// the other processes of its node can map it as over NVLink. The functions named double_* are for a test to
+// call.
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,16 +19,37 @@ namespace cuda_double {
 namespace {
 
 // The numbers of cuda.h.
-enum Result { success = 0, invalid_value = 1, out_of_memory = 2, not_found = 500 };
-enum PointerAttribute { owning_context = 1, memory_type = 2, buffer_id = 7, is_rdma_capable = 15 };
-enum DeviceAttribute { pci_bus = 33, has_dma_buf = 124 };
+enum Result { success = 0, invalid_value = 1, out_of_memory = 2, no_peer_access = 217, not_found = 500 };
+enum PointerAttribute {
+  owning_context = 1,
+  memory_type = 2,
+  buffer_id = 7,
+  is_ipc_capable = 10,
+  is_rdma_capable = 15
+};
+enum DeviceAttribute { pci_bus = 33, generation = 75, has_dma_buf = 124 };
 constexpr int device_memory = 2;
 
 struct Allocation {
   char* start = nullptr;
   std::size_t size = 0;
   bool pooled = false;  // as from cudaMallocAsync(), whose memory has no context
+  int file = -1;
 };
+
+// The 64 bytes of CUipcMemHandle.
+struct IpcHandle {
+  std::array<char, 48> host;
+  std::size_t size;
+  pid_t owner;
+  int file;
+};
+
+std::array<char, 48> host_name() {
+  std::array<char, 48> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name;
+}
 
 std::vector<Allocation> allocations;
 std::int64_t copies = 0;
@@ -37,10 +63,11 @@ const Allocation* allocation_at(const void* address) {
 }
 
 Result allocate(void** address, std::size_t size, bool pooled) {
-  *address =
-      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  const int file = ::memfd_create("made-up-gpu", MFD_CLOEXEC);
+  if (::ftruncate(file, static_cast<off_t>(size)) != 0) return out_of_memory;
+  *address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (*address == MAP_FAILED) return out_of_memory;
-  allocations.push_back({static_cast<char*>(*address), size, pooled});
+  allocations.push_back({static_cast<char*>(*address), size, pooled, file});
   return success;
 }
 
@@ -94,6 +121,8 @@ int cuPointerGetAttribute(void* out, int attribute, void* address) {
       return give(out, device_memory);
     case buffer_id:
       return give<std::uint64_t>(out, allocation - allocations.data());
+    case is_ipc_capable:
+      return give(out, allocation->pooled ? 0 : 1);
     case is_rdma_capable:
       return give(out, 1);
     default:
@@ -114,7 +143,34 @@ int cuMemcpyAsync(void* to, const void* from, std::size_t size, void* /*stream*/
   return success;
 }
 
+int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t size, void* stream) {
+  return cuMemcpyAsync(to, from, size, stream);
+}
+
+int cuDeviceGetUuid_v2(void* uuid, int /*device*/) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::string name = std::string(host_name().data()) + (visible != nullptr ? visible : "");
+  return give(uuid, std::array<std::uint64_t, 2>{std::hash<std::string>{}(name), 0});
+}
+
+int cuIpcGetMemHandle(void* handle, void* address) {
+  const Allocation* allocation = allocation_at(address);
+  if (allocation == nullptr) return invalid_value;
+  return give(handle, IpcHandle{host_name(), allocation->size, ::getpid(), allocation->file});
+}
+
+int cuIpcOpenMemHandle_v2(void** address, IpcHandle handle, unsigned /*flags*/) {
+  if (handle.host != host_name()) return no_peer_access;
+  const std::string path = "/proc/" + std::to_string(handle.owner) + "/fd/" + std::to_string(handle.file);
+  const int file = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
+  *address = ::mmap(nullptr, handle.size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  ::close(file);
+  return *address == MAP_FAILED ? invalid_value : success;
+}
+
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  constexpr int hopper = 9;  // by which UCX guesses the bandwidth of NVLink
+  if (attribute == generation) return give(value, hopper);
   constexpr int bus_of_first_gpu = 0x10;  // in efa-node.sh
   return give(value, attribute == pci_bus ? bus_of_first_gpu : static_cast<int>(attribute == has_dma_buf));
 }
