@@ -170,8 +170,12 @@ bool has_bad_leg(const RoundResult& round) {
 }  // namespace
 
 ProofJudgement judge(const Proof& proof, const std::vector<Round>& planned) {
-  if (Findings faults = probe_faults(proof); has_error(faults))
-    return {.findings = merge_findings(std::move(faults))};
+  if (Findings faults = probe_faults(proof); has_error(faults)) {
+    // UCX 1.13 aborts between nodes whose TCP cards differ.
+    const bool may_be_cards = std::ranges::count(proof.nodes, Fabric::tcp, &ProofNode::fabric) > 0 &&
+                              std::ranges::count(faults, Code::probe_crashed, &Finding::code) > 0;
+    return {.findings = merge_findings(std::move(faults)), .blames_addresses = may_be_cards};
+  }
   std::span<const RoundResult> rounds = proof.rounds;
   // A bad leg is followed by one more round at the most.
   const auto first_bad =

@@ -72,12 +72,12 @@ firewall() {
   [[ $output == *"warning: both ends are on this host"*"[fabric-same-host]"* ]]
 }
 
-@test "a host with one rail proves both rails of the other" {
-  use_conda_ucx # 1.13 cannot connect from an interface's second address
+@test "two hosts prove both of their rails" {
   make_other_host
   node sh -ec 'ip link add link eth0 name eth1 up type macvlan mode bridge; ip addr add 198.51.100.11/24 dev eth1'
-  "${other[@]}" ip addr add 198.51.100.12/24 dev peer0
-  other_waits --ucx=tcp
+  "${other[@]}" sh -ec 'ip link add link peer0 name peer1 up type macvlan mode bridge
+    ip addr add 198.51.100.12/24 dev peer1'
+  other_waits --ucx=tcp --rails=peer0,peer1
   slots fabric --ucx=tcp --rails=eth0,eth1 --megabytes=2 --json 192.0.2.12
   [ "$status" = 0 ]
   [ "$(jq -c '[.rails[] | select(.arrived).rail]' <<< "$output")" = '["eth0","eth1"]' ]
