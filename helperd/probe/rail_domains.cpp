@@ -47,8 +47,11 @@ class Uct {
     const uct_component_h cuda = find("cuda_cpy");
     const Config config = config_of(cuda);
     std::array<char, 16> wish{};
-    if (!config || uct_config_get(config.get(), "DMABUF", wish.data(), wish.size()) != UCS_OK) return false;
-    return wish[0] != 'n' && uct_config_modify(config.get(), "DMABUF", "yes") == UCS_OK &&
+    if (!config) return false;
+    // Before 1.16 it cannot be asked, and tries dma-buf wherever the card takes one.
+    if (uct_config_get(config.get(), "DMABUF", wish.data(), wish.size()) != UCS_OK) return true;
+    // From 1.17 the name needs its table's prefix here.
+    return wish[0] != 'n' && uct_config_modify(config.get(), "*DMABUF", "yes") == UCS_OK &&
            open(cuda, "cuda_cpy", config) != nullptr;
   }
 

@@ -201,6 +201,35 @@ faulty_ucx() {
   [[ $output == *"(Permission denied), so UCX would fall back to TCP [verbs-node-unusable]"* ]]
 }
 
+@test "all 32 EFAs of a p5 pass, and one that does not open is named among them" {
+  made_up_devices --type p5.48xlarge 32
+  slots check --ucx=efa --json
+  is_sound='[.ok, (.rails | length), .ucx.version, (.findings | length)] == [true, 32, "1.22.0", 0]'
+  jq -e "$is_sound" <<< "$output"
+  put "$wire/broken.${HOSTNAME:0:6}.20" 5
+  slots check --ucx=efa
+  sole_error verbs-open-failed
+  [[ $output == *"rail rdmap485s0:1: "* ]]
+}
+
+@test "GPUDirect by dma-buf is judged for each rail, and needs the GPU's driver to export one" {
+  made_up_devices --infiniband --gpus 1 11
+  variables+=("UCX_TLS=ib,tcp,cuda_copy")
+  put "$wire/dmabuf.1" 1
+  slots check --ucx=ib --rails=mlx5_1:1
+  [ "$status" = 0 ]
+  [[ $output != *gpudirect-missing* ]]
+  slots check --ucx=ib --rails=mlx5_1:1+mlx5_10:1
+  [ "$status" = 0 ]
+  [[ $output == *": rail mlx5_10:1: GPUDirect does not work"*"[gpudirect-missing]"*nvidia_peermem* ]]
+  sound=("${variables[@]}")
+  for fault in DOUBLE_NO_DMA_BUF=1 UCX_CUDA_COPY_DMABUF=n UCX_IB_GPU_DIRECT_RDMA=n; do
+    variables=("${sound[@]}" "$fault")
+    slots check --ucx=ib --rails=mlx5_1:1
+    [[ $output == *": rail mlx5_1:1: GPUDirect does not work"* ]]
+  done
+}
+
 @test "a soft memlock limit is raised, and a hard one is named" {
   node "$doubles/efa-node.sh" --type "" 1
   variables=(prlimit --memlock=32768:65536)

@@ -37,6 +37,19 @@ use_conda_ucx() {
   variables+=(LD_LIBRARY_PATH=/run/conda/lib)
 }
 
+# made_up_devices ARGUMENT...: efa-node.sh's, with UCX 1.22 on the doubles. Their switches are files in $wire.
+made_up_devices() {
+  [ -n "${PRESTO_CONDA_UCX:-}" ] || skip "conda-forge's UCX is not here: PRESTO_CONDA_UCX is empty"
+  mkdir -m 755 "$BATS_TEST_TMPDIR/doubles"
+  # shellcheck disable=SC2016 # for the inner shell
+  CLUSTER=$BATS_TEST_TMPDIR/doubles PREFIX=$PRESTO_STAGE bash -ec '. "$0"; use_doubles' "$doubles/../slurm/efa.bash"
+  node mount --bind --mkdir "$BATS_TEST_TMPDIR/doubles" /run/doubles
+  node "$doubles/efa-node.sh" "$@"
+  wire=/run/doubles/wire
+  local libraries=/run/doubles/ucx/lib
+  variables+=("WIRE=$wire" "LD_LIBRARY_PATH=$libraries" "LD_PRELOAD=$libraries/preload.so" "UCX_MODULE_DIR=$libraries/ucx")
+}
+
 # script_probe ANSWER...: see tests/doubles/scripted-probe.
 script_probe() {
   node mount --bind "$doubles/scripted-probe" /mnt/libexec/spank-presto/presto-probe

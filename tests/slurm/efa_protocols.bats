@@ -2,7 +2,6 @@
 # rig: GPUS=8
 # Which way UCX 1.22 really sends a large message under each profile. n1 and n2 are made-up p5.48xlarge nodes, and
 # n3 has two made-up InfiniBand cards.
-# shellcheck disable=SC2016 # single quotes are for the worker
 
 load cluster
 load efa
@@ -80,8 +79,7 @@ most() { grep -oE "[0-9]+ $1" <<< "$output" | sort -n | tail -1 | cut -d' ' -f1;
 
 @test "presto-slots exec stages through the host too, and a user's setting against it is kept and named" {
   loaded_modules n1
-  command=(srun -w n1 -n1 presto-slots exec --ucx=efa --rails=rdmap145s0:1 -- sh -c 'echo $UCX_RNDV_FRAG_MEM_TYPES')
-  user "${command[0]}" --gpus=1 --quiet "${command[@]:1}"
+  user srun -w n1 -n1 --gpus=1 presto-slots exec --ucx=efa --rails=rdmap145s0:1 -- printenv UCX_RNDV_FRAG_MEM_TYPES
   [[ $output == *"staged through the host [gpudirect-missing]"* ]]
   grep -x host <<< "$output"
   UCX_RNDV_FRAG_MEM_TYPES=cuda workers -w n1 --presto-workers=1 "${one_rail[@]}"

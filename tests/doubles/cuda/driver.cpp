@@ -171,6 +171,8 @@ int cuIpcOpenMemHandle_v2(void** address, IpcHandle handle, unsigned /*flags*/) 
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   constexpr int hopper = 9;  // by which UCX guesses the bandwidth of NVLink
   if (attribute == generation) return give(value, hopper);
+  // As NVIDIA's closed kernel module.
+  if (attribute == has_dma_buf && std::getenv("DOUBLE_NO_DMA_BUF") != nullptr) return give(value, 0);
   constexpr int bus_of_first_gpu = 0x10;  // in efa-node.sh
   return give(value, attribute == pci_bus ? bus_of_first_gpu : static_cast<int>(attribute == has_dma_buf));
 }

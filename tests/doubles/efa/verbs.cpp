@@ -216,8 +216,9 @@ ibv_mr* ibv_reg_mr(ibv_pd* domain, void* address, std::size_t size, int access) 
 }
 
 // UCX tries it with a bad descriptor, and takes EBADF to mean that dma-buf works.
-ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* /*domain*/, std::uint64_t /*offset*/, std::size_t /*size*/,
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, std::uint64_t /*offset*/, std::size_t /*size*/,
                           std::uint64_t /*iova*/, int /*descriptor*/, int access) {
+  if (read_switch("dmabuf." + std::to_string(port_of(domain->context).index))) return fail(EBADF);
   return fail(grants(static_cast<unsigned>(access)) ? EBADF : EOPNOTSUPP);
 }
 

@@ -8,6 +8,7 @@
 //   planes            With 1, device K reaches only device K of other nodes.
 //   zone.HOST         ibv_create_ah() answers EINVAL between hosts of different zones.
 //   rdma              0 for no RDMA, 1 for reads only as on a p4d, 3 for reads and writes (the default).
+//   dmabuf.INDEX      That device takes a dma-buf with atomics, as a ConnectX does and no EFA.
 //   cost, cost.HOST   How many microseconds each control call takes.
 //   broken.HOST.INDEX That device does not open, and gives this errno.
 //   crash.HOST        A process that opens a device there gets this signal.
