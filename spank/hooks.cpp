@@ -84,6 +84,17 @@ int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments
                  log_fault);
 }
 
+// So that the node's leader can kill a task that hangs before it reaches this plugin.
+int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*/) {
+  if (placed_step == nullptr) return ESPANK_SUCCESS;
+  return guarded(
+      [&] {
+        placed_step->mailboxes.note_task_pid(presto::spank_item<int>(spank, S_TASK_ID),
+                                             presto::spank_item<pid_t>(spank, S_TASK_PID));
+      },
+      log_fault);
+}
+
 int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   static unsigned calls = 0;
   if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;

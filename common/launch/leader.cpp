@@ -80,7 +80,7 @@ class Leader {
   void withdraw_tasks();
 
   Decision::Records records_of_all(int round, Topic topic);
-  std::vector<std::string> addresses_of(int node);
+  const std::vector<std::string>& addresses_of(int node);
   ProofNode contact_of(int node);
   void show_refusal(Findings findings);
   std::chrono::milliseconds timeout() const { return place_.request.timeout; }
@@ -92,6 +92,7 @@ class Leader {
   NodeExchange nodes_;
   std::optional<Decision> decision_;
   std::optional<int> addresses_round_;
+  std::map<int, std::vector<std::string>> addresses_;
   int contacts_round_ = 0;
   bool is_mesh_ = false;
   int planned_rounds_left_ = 0;      // of the proof
@@ -105,8 +106,11 @@ Decision::Records Leader::records_of_all(int round, Topic topic) {
   return records;
 }
 
-std::vector<std::string> Leader::addresses_of(int node) {
-  return split(nodes_.get(*addresses_round_, Topic::addresses, node).value_or(""), ' ');
+// Kept, as they cannot be read while slurmstepd waits for srun, which is when a lost node is looked for.
+const std::vector<std::string>& Leader::addresses_of(int node) {
+  if (!addresses_.contains(node))
+    addresses_[node] = split(nodes_.get(*addresses_round_, Topic::addresses, node).value_or(""), ' ');
+  return addresses_[node];
 }
 
 ProofNode Leader::contact_of(int node) {
@@ -143,6 +147,7 @@ std::optional<Round> Leader::check_nodes(bool node_address) {
   if (attempt_.could_take_node_address()) nodes_.put(Topic::could_readdress, "yes");
   if (nodes_.decides()) nodes_.put(Topic::course, attempt_.has_fault() ? course_check : wished);
   addresses_round_ = nodes_.end_round();
+  addresses_.clear();
 
   const std::string chosen = nodes_.get(*addresses_round_, Topic::course, 0).value_or(course_check);
   is_mesh_ = chosen == course_mesh;
@@ -156,7 +161,7 @@ std::optional<Round> Leader::check_nodes(bool node_address) {
     attempt_.follow_routes([&] {
       std::vector<std::string> peers;
       for (int node = 0; node < nodes_.size(); ++node) {
-        if (node != nodes_.node()) std::ranges::move(addresses_of(node), std::back_inserter(peers));
+        if (node != nodes_.node()) std::ranges::copy(addresses_of(node), std::back_inserter(peers));
       }
       return peers;
     });

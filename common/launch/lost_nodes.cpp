@@ -15,9 +15,9 @@ constexpr std::chrono::seconds longest_wait_for_slurmstepd{60};
 
 // srun answers nobody while it tries to reach a slurmd, so only the nodes can see which one that is.
 struct SlurmdTrial {
-  std::vector<int> away;       // the host refuses the connection
-  std::vector<int> host_down;  // nothing comes back
-  bool first_node_may_be_down = false;
+  std::vector<int> away;           // the host refuses the connection, or slurmd is stuck
+  std::vector<int> host_down;      // nothing comes back
+  bool second_node_tells = false;  // as the first may be down or frozen
 };
 
 std::vector<std::string> read_addresses(const FailedRound& round, int nodes) {
@@ -46,10 +46,13 @@ SlurmdTrial try_slurmds(const std::vector<std::string>& addresses, const LaunchP
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const bool is_refused = failures.at(i) == ECONNREFUSED;
     const bool is_unanswered = failures[i] == ETIMEDOUT || failures[i] == EHOSTUNREACH;
+    const bool is_stuck = failures[i] == EBUSY;
+    if (is_stuck) trial.away.push_back(nodes[i]);
     if (is_refused && (is_telling || nodes.size() == 1 || (nodes.size() == 2 && accepted == 1)))
       trial.away.push_back(nodes[i]);
     if (is_unanswered && is_telling) trial.host_down.push_back(nodes[i]);
-    if (is_unanswered && nodes[i] == 0) trial.first_node_may_be_down = is_telling || nodes.size() == 2;
+    if (nodes[i] == 0)
+      trial.second_node_tells = is_stuck || (is_unanswered && (is_telling || nodes.size() == 2));
   }
   return trial;
 }
@@ -104,14 +107,14 @@ Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, 
   const bool stepd_has_stalled = !nodes.slurmstepd_answers(Deadline(std::chrono::seconds(0)));
   if (stepd_has_stalled && !nodes.slurmstepd_answers(Deadline(longest_wait_for_slurmstepd)))
     return {hung_slurmstepd(place, services), false};
-  // Without srun the first node tells, or the second if the first is down.
+  // Without srun, one of the first two nodes tells.
   const bool may_stand_in = place.node <= 1;
   const std::vector<std::string> addresses = read_addresses(round, may_stand_in ? nodes.size() : 0);
   Attendance attendance = nodes.find_silent_nodes();
   if (!attendance.srun_answers && (may_stand_in || round.may_be_last)) {
     const SlurmdTrial trial = try_slurmds(addresses, place, services);
     const bool is_cut_off = round.may_be_last && std::ranges::count(trial.away, place.node) > 0;
-    if (nodes.decides() || trial.first_node_may_be_down || is_cut_off)
+    if (place.node == (trial.second_node_tells ? 1 : 0) || is_cut_off)
       return {likeliest_cause(attendance, trial, place, services), false};
   }
   for (int tries = 1; round.may_be_last && !attendance.srun_answers && tries < tries_of_srun_in_last_round;

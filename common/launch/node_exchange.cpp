@@ -57,6 +57,21 @@ auto NodeExchange::insist(const Deadline& deadline, Request request) {
   }
 }
 
+// Notes whether it is srun that holds this node up.
+template <typename Request>
+auto NodeExchange::ask_srun(Request request) {
+  const bool can_be_srun = slurmstepd_answers(Deadline(0ms));
+  const Deadline promptly(timeout_ / 2);
+  srun_has_stalled_ = can_be_srun;  // should the request throw
+  auto answer = request();
+  srun_has_stalled_ = can_be_srun && promptly.passed();
+  return answer;
+}
+
+bool NodeExchange::is_shown(const char* sign, const Deadline& deadline) {
+  return insist(deadline, [&] { return ask_srun([&] { return exchange_->look_up(sign).has_value(); }); });
+}
+
 void NodeExchange::start_deadlines() {
   last_entry_ = Deadline(timeout_);
   last_wait_ = Deadline(timeout_ + margin_);
@@ -81,10 +96,13 @@ std::optional<std::string> NodeExchange::get(int round, char topic, int node) {
 }
 
 void NodeExchange::show(const std::string& sign, const std::string& value) {
+  if (exchange_ == nullptr) return;
   try {
-    if (exchange_ != nullptr) exchange_->publish(sign, value);
-  } catch (const ExchangeBroken&) {
-    srun_has_stalled_ = true;
+    ask_srun([&] {
+      exchange_->publish(sign, value);
+      return true;
+    });
+  } catch (const ExchangeBroken&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
@@ -98,11 +116,9 @@ bool NodeExchange::await_fence(const Deadline& deadline) {
 
 // True if the fence opens meanwhile. The names go with srun, should it die.
 bool NodeExchange::await_nodes_to_begin() {
-  const auto are_awaited = [&] {
-    return exchange_->look_up(sign_nodes_awaited) && !exchange_->look_up(sign_all_begun);
-  };
   const Deadline longest(longest_wait_for_nodes_to_begin);
-  while (!longest.passed() && insist(Deadline(timeout_), are_awaited)) {
+  while (!longest.passed() && is_shown(sign_nodes_awaited, Deadline(timeout_)) &&
+         !is_shown(sign_all_begun, Deadline(timeout_))) {
     if (await_fence(Deadline(awaited_nodes_poll))) return true;
   }
   return false;
@@ -115,7 +131,7 @@ bool NodeExchange::await_first_fence() {
   if (await_fence(last_entry_.within(timeout_ / 6))) return true;
   show(name_of_presence(node_), waiting_at_first_fence);
   if (await_fence(last_entry_)) return true;
-  if (exchange_->look_up(sign_nodes_awaited)) {
+  if (is_shown(sign_nodes_awaited, last_wait_)) {
     if (await_nodes_to_begin()) return true;
     start_deadlines();
   }
@@ -123,7 +139,7 @@ bool NodeExchange::await_first_fence() {
 }
 
 void NodeExchange::expect_that_none_gave_up() {
-  others_gave_up_ = insist(last_wait_, [&] { return exchange_->look_up(name_of_giving_up).has_value(); });
+  others_gave_up_ = is_shown(name_of_giving_up, last_wait_);
   if (others_gave_up_) throw ExchangeBroken("the other nodes have given up");
 }
 
@@ -200,8 +216,9 @@ Attendance NodeExchange::read_attendance() {
 
 Attendance NodeExchange::find_silent_nodes() {
   if (!others_gave_up_) pause_until(last_wait_);  // or they would be taken for silent
+  const bool is_blameless = is_in_fence_ || srun_has_stalled_;
   try {
-    exchange_->publish(name_of_presence(node_), is_in_fence_ ? std::to_string(round_) : too_late_for_fence);
+    exchange_->publish(name_of_presence(node_), is_blameless ? std::to_string(round_) : too_late_for_fence);
     exchange_->publish(name_of_giving_up, "1");
     pause_until(Deadline(attendance_grace));
     return is_chosen_to_tell() ? read_attendance() : Attendance{};

@@ -56,6 +56,9 @@ class NodeExchange {
 
   template <typename Request>
   auto insist(const Deadline& deadline, Request request);
+  template <typename Request>
+  auto ask_srun(Request request);
+  bool is_shown(const char* sign, const Deadline& deadline);
   void start_deadlines();
   void pause_until(const Deadline& deadline);
   void expect_that_none_gave_up();

@@ -44,7 +44,7 @@ class NodeServices {
   virtual std::optional<Findings> write_run_folder(const StepRecord& record, const Proof& proof,
                                                    const Deadline& deadline) = 0;
 
-  // For each address, 0 if the slurmd there takes a connection, or else the errno.
+  // For each address, 0 if the slurmd there answers, EBUSY if it is stuck, or else the connection's errno.
   virtual std::vector<int> connect_to_slurmds(const std::vector<std::string>& addresses) = 0;
 
   virtual std::vector<std::string> node_names() = 0;  // in the step's order

@@ -85,8 +85,10 @@ void reset_on_close(int socket) {
   ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof none);
 }
 
-std::vector<int> try_connections(const std::vector<Endpoint>& endpoints, const Deadline& deadline) {
-  std::vector<Descriptor> sockets;
+namespace {
+
+std::vector<int> connect_to_all(const std::vector<Endpoint>& endpoints, const Deadline& deadline,
+                                std::vector<Descriptor>& sockets) {
   std::vector<int> failures;
   for (const Endpoint& endpoint : endpoints) {
     sockets.push_back(start_connecting(endpoint));
@@ -96,6 +98,24 @@ std::vector<int> try_connections(const std::vector<Endpoint>& endpoints, const D
     if (!sockets[i]) continue;
     failures[i] = await_connection(sockets[i], deadline);
     reset_on_close(sockets[i].get());
+  }
+  return failures;
+}
+
+}  // namespace
+
+std::vector<int> try_connections(const std::vector<Endpoint>& endpoints, const Deadline& deadline) {
+  std::vector<Descriptor> sockets;
+  return connect_to_all(endpoints, deadline, sockets);
+}
+
+std::vector<int> try_servers(const std::vector<Endpoint>& endpoints, std::chrono::milliseconds patience) {
+  std::vector<Descriptor> sockets;
+  std::vector<int> failures = connect_to_all(endpoints, Deadline(patience), sockets);
+  for (const Descriptor& socket : sockets) ::shutdown(socket.get(), SHUT_WR);
+  const Deadline deadline(patience);
+  for (std::size_t i = 0; i < sockets.size(); ++i) {
+    if (failures[i] == 0 && !wait_until_ready(sockets[i].get(), POLLIN, deadline)) failures[i] = EBUSY;
   }
   return failures;
 }

@@ -42,4 +42,8 @@ void reset_on_close(int socket);
 // Connects to all at once, and hangs up. Gives what await_connection() does for each.
 std::vector<int> try_connections(const std::vector<Endpoint>& endpoints, const Deadline& deadline);
 
+// The same, for servers that hang up when their client does. EBUSY for one that does not, and so is stuck
+// while its kernel takes connections. Each of the two steps has `patience`.
+std::vector<int> try_servers(const std::vector<Endpoint>& endpoints, std::chrono::milliseconds patience);
+
 }  // namespace presto

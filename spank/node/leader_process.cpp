@@ -96,8 +96,10 @@ std::optional<LeaderEnd> reap_leader(pid_t leader, const Deadline& deadline) {
     if (deadline.passed()) return std::nullopt;
     ::usleep(pause);
   }
-  if (!WIFEXITED(status)) return LeaderEnd{.death = describe_wait_status(status)};
-  return LeaderEnd{static_cast<Outcome>(WEXITSTATUS(status))};
+  if (WIFEXITED(status)) return LeaderEnd{static_cast<Outcome>(WEXITSTATUS(status))};
+  // When Slurm ends the step, this task's own signal follows, and there is nothing to tell.
+  std::this_thread::sleep_for(500ms);
+  return LeaderEnd{.death = describe_wait_status(status)};
 }
 
 }  // namespace presto

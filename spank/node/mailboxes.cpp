@@ -2,7 +2,6 @@
 
 #include <semaphore.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -90,8 +89,8 @@ unsigned Mailboxes::leader_signs_of_life() const {
   return shared_->signs_of_life;
 }
 
-void Mailboxes::note_task_pid(int slot) const {
-  mailbox(To::task, slot).task = ::getpid();
+void Mailboxes::note_task_pid(int slot, pid_t pid) const {
+  mailbox(To::task, slot).task = pid;
 }
 
 pid_t Mailboxes::task_pid(int slot) const {

@@ -30,8 +30,8 @@ class Mailboxes {
   void show_leader_alive() const;
   unsigned leader_signs_of_life() const;
 
-  void note_task_pid(int slot) const;  // the caller's
-  pid_t task_pid(int slot) const;      // 0 if the task has not come
+  void note_task_pid(int slot, pid_t pid) const;
+  pid_t task_pid(int slot) const;  // 0 if it is not known
 
   // For slurmstepd, whose hooks may each run in a fork of their own: how many tasks have ended with this one.
   int count_exit(bool failed) const;

@@ -176,7 +176,7 @@ std::vector<int> SlurmNode::connect_to_slurmds(const std::vector<std::string>& a
   std::vector<Endpoint> endpoints;
   for (const std::string& address : addresses)
     endpoints.push_back({address, static_cast<int>(config->slurmd_port)});
-  return try_connections(endpoints, Deadline(std::chrono::seconds(1)));
+  return try_servers(endpoints, std::chrono::milliseconds(1500));
 }
 
 std::vector<std::string> SlurmNode::node_names() {

@@ -89,7 +89,7 @@ Findings set_up(Task& task, const TaskOrder& order) {
 
 class SlurmTask : public TaskServices {
  public:
-  explicit SlurmTask(Task& task) : task_(task), mail_(task.step.mailboxes) { mail_.note_task_pid(task.slot); }
+  explicit SlurmTask(Task& task) : task_(task), mail_(task.step.mailboxes) {}
 
   void answer(const std::string& message) override { mail_.post(Mailboxes::To::leader, task_.slot, message); }
   std::optional<TaskOrder> await_order(const Deadline& deadline) override {

@@ -53,7 +53,7 @@ Scenario random_scenario(unsigned seed) {
                      : request.verify == Verify::fabric ? 2
                                                         : 1;
   fault.point = dice.from(0, 8 * scenario.slots + rounds * (12 + (fault.node == 0 ? 2 * scenario.nodes : 0)));
-  if (dice.one_in(2)) fault.lasts = random_lateness(dice, request.timeout);
+  if (dice.one_in(2) && fault.part != checks) fault.lasts = random_lateness(dice, request.timeout);
   fault.dies = dice.one_in(2) && (fault.lasts == for_ever || fault.part == slurmd);
   if (fault.part == prolog || fault.part == suspension)
     fault.lasts = Time(request.timeout) * dice.from(1, 50) / 10;
@@ -87,13 +87,13 @@ int workers_started(const Ending& ending) {
 // Whether `line` is a true account of the fault, and as exact as the nodes can know it.
 bool tells_the_cause(const Scenario& scenario, const Ending& ending, const std::string& line) {
   const Fault& fault = scenario.fault;
-  const bool names_it = line.starts_with(text("presto: error: n{}:", fault.node + 1)) ||
-                        line.starts_with(text("presto: error: n{} ", fault.node + 1));
+  const bool names_it = line.starts_with(text("presto: error: n{}:", fault.node + 1));
   const auto is = [&](const char* code) { return line.ends_with(text("[{}]", code)); };
   const auto is_there = [&](const char* code) { return names_it && is(code); };
   const bool is_late = fault.lasts < for_ever;
-  // While srun tries to reach a host that takes connections, or whose address is not yet known, it is silent.
-  const bool only_srun_shows = is("srun-silent") && (!fault.dies || is_late || ending.fences <= 1 ||
+  // srun is silent while it tries to reach a slurmd, and no node can see which if that one is back by now, if
+  // its address has not crossed, or if no third node shows that it is not a firewall's doing.
+  const bool only_srun_shows = is("srun-silent") && (is_late || ending.fences <= 1 ||
                                                      (fault.part == Part::node && scenario.nodes == 2));
   switch (fault.part) {
     case Part::task:
@@ -111,7 +111,8 @@ bool tells_the_cause(const Scenario& scenario, const Ending& ending, const std::
     case Part::shared_file_system:
       return is("file-system-hung") && mentions(line, "/shared/run");
     case Part::node:
-      return is_there("node-silent") || only_srun_shows || (is_late && (names_it || is("file-system-hung")));
+      return is_there("node-silent") || (!fault.dies && is_there("slurmd-away")) || only_srun_shows ||
+             (is_late && (names_it || is("file-system-hung")));
     case Part::slurmstepd:
       return is_there("node-silent") || (is_late && (names_it || is("srun-silent")));
     case Part::slurmd:
@@ -130,8 +131,11 @@ std::string judge_partial_start(const Scenario& scenario, const Ending& ending) 
   const Fault& fault = scenario.fault;
   if (ending.fences_before_fault < ending.fences - 1 && fault.part != Part::slurmd)
     return "some workers start, though the fault came before the last round";
+  // This is like a worker that hangs at its start. The first task goes on after its leader has ended.
   const bool is_unseen =
-      fault.lasts == for_ever && (fault.part == Part::node || fault.part == Part::slurmstepd);
+      fault.lasts == for_ever &&
+      (fault.part == Part::node || fault.part == Part::slurmstepd ||
+       (fault.part == Part::task && fault.slot == 0 && ending.fences_before_fault == ending.fences));
   return ending.step_killed || is_unseen ? "" : "some workers start, and the step runs on";
 }
 
@@ -140,11 +144,10 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
   const Fault& fault = scenario.fault;
   const Time timeout = scenario.request.timeout;
   const int started = workers_started(ending);
-  // With its only task, or all of itself, a lone node leaves nobody to act. Nor does a node that goes silent
-  // after the last fence, which is a worker that hangs.
-  const bool has_no_voice = fault.lasts == for_ever && (scenario.nodes == 1 || started > 0) &&
+  // With its only task, or all of itself, a lone node leaves nobody to act.
+  const bool has_no_voice = fault.lasts == for_ever && scenario.nodes == 1 &&
                             (fault.part == Part::node || fault.part == Part::slurmstepd ||
-                             (fault.part == Part::task && scenario.slots == 1 && fault.point <= 1));
+                             (fault.part == Part::task && scenario.slots == 1));
   const bool is_srun_gone = fault.part == Part::srun && fault.lasts == for_ever;
   if (ending.processes_left > 0) return "it does not end";
   if (started == scenario.nodes * scenario.slots)
@@ -153,7 +156,8 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
                            fault.part == Part::suspension || fault.part == Part::addresses;
   if (is_harmless) return "a sound step is refused";
   if (started > 0) {
-    if (std::string wrong = judge_partial_start(scenario, ending); !wrong.empty()) return wrong;
+    if (std::string wrong = judge_partial_start(scenario, ending); !wrong.empty() || !ending.step_killed)
+      return wrong;
   }
   if (has_no_voice || is_srun_gone) return "";
   if (!ending.step_killed) return "srun does not fail";
@@ -163,7 +167,7 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
   const bool only_task_can_tell =
       fault.part == Part::leader &&
       (scenario.nodes == 1 || started > 0 || ending.fences_before_fault >= ending.fences - 1);
-  const Time allowed = (only_task_can_tell ? 2 * timeout + 31s : timeout + 12s) +
+  const Time allowed = (only_task_can_tell ? 2 * timeout + 31s : timeout + 20s) +
                        (fault.lasts < for_ever ? fault.lasts + 8s : 0s);
   return ending.errors[0].since_progress <= allowed ? "" : "the cause is told late";
 }
@@ -212,7 +216,7 @@ TEST_CASE("simulation: slots whose addresses reach nobody start on the node's") 
 TEST_CASE("simulation: a hung task is not called a dead node") {
   for (const int slot : {0, 1}) {
     CHECK(only_error_of(with_fault(sound_launch(3, 2), {.part = Part::task, .node = 1, .slot = slot})) ==
-          text("presto: error: n2 slot {}: a task did not get ready within 3 s [task-silent]", slot));
+          text("presto: error: n2: slot {}: a task did not get ready within 3 s [task-silent]", slot));
   }
 }
 

@@ -130,7 +130,7 @@ void SimulatedNode::suffer(const Fault& fault) {
   if (is_whole_node) time_.freeze(leader_, fault.lasts);
   if (fault.part == Part::leader) leaders_fault_ = fault;
   strike_leader();
-  if (is_whole_node || fault.part == Part::probe) probe_ready_ = time_.now() + fault.lasts;
+  if (is_whole_node || (fault.part == Part::probe && !fault.dies)) probe_ready_ = time_.now() + fault.lasts;
   if (fault.part == Part::file_system || fault.part == Part::shared_file_system)
     file_system_ready_ = time_.now() + fault.lasts;
   probe_is_dead_ = fault.part == Part::probe && fault.dies;
@@ -267,7 +267,7 @@ std::vector<int> SimulatedNode::connect_to_slurmds(const std::vector<std::string
     const SlurmHost& host = slurm_.hosts.at(address == "127.0.0.1" ? node_ : node_at(address));
     failures.push_back(time_.now() < host.slurmd_away_until ? host.slurmd_errno : 0);
   }
-  time_.sleep(std::chrono::seconds(std::ranges::count(failures, ETIMEDOUT) > 0 ? 1 : 0));
+  time_.sleep(std::chrono::milliseconds(std::ranges::count(failures, 0) < std::ssize(failures) ? 1500 : 1));
   return failures;
 }
 

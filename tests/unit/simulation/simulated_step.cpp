@@ -52,7 +52,7 @@ void SimulatedStep::strike() {
   if (part == Part::node || part == Part::slurmstepd) slurm_.stop_slurmstepd(fault_.node, fault_.lasts);
   if (part == Part::node || part == Part::slurmd) {
     host.slurmd_away_until = struck_ + fault_.lasts;
-    if (fault_.dies) host.slurmd_errno = part == Part::node ? ETIMEDOUT : ECONNREFUSED;
+    host.slurmd_errno = !fault_.dies ? EBUSY : part == Part::node ? ETIMEDOUT : ECONNREFUSED;
   }
   if (part == Part::srun && fault_.dies) slurm_.srun_is_dead = true;
   if (part == Part::srun && !fault_.dies) slurm_.stop_srun(fault_.lasts);
