@@ -224,6 +224,8 @@ Attendance NodeExchange::find_silent_nodes() {
     return is_chosen_to_tell() ? read_attendance() : Attendance{};
   } catch (const ExchangeBroken&) {
     srun_has_stalled_ = true;
+    // The request waits for srun, and then stops a late node. The first node ends the step instead.
+    if (!decides() && !std::exchange(has_left_word_, true)) show(name_of_giving_up);
     return {.srun_answers = false};
   }
 }

@@ -81,6 +81,7 @@ class NodeExchange {
   EarliestDeadline others_wait_;
   bool is_in_fence_ = false;
   bool others_gave_up_ = false;
+  bool has_left_word_ = false;
   bool srun_has_stalled_ = false;
   std::map<std::string, std::string> own_values_;
 };

@@ -14,13 +14,13 @@ constexpr std::chrono::milliseconds task_poll{250};
 class TaskLoop {
  public:
   TaskLoop(int slot, std::chrono::milliseconds timeout, TaskServices& services)
-      : slot_(slot), timeout_(timeout), services_(services), patience_(longest_silence()) {}
+      : slot_(slot), timeout_(timeout), services_(services) {}
 
   TaskEnd run(const std::string& view);
 
  private:
-  // Longer than any of the leader's steps may take.
-  Deadline longest_silence() const { return Deadline(2 * timeout_ + 30s); }
+  // Longer than any of the leader's steps may take. Its parent says so, before another task fails the step.
+  Deadline longest_silence() const { return Deadline(2 * timeout_ + (leads_ ? 30s : 35s)); }
   bool leader_seems_hung();
   std::optional<TaskOrder> await_last_order();
   Outcome await_own_leader();
@@ -28,10 +28,10 @@ class TaskLoop {
   int slot_;
   std::chrono::milliseconds timeout_;
   TaskServices& services_;
-  Deadline patience_;
   unsigned signs_of_life_ = 0;
   bool leads_ = false;
   std::optional<LeaderEnd> leader_end_;
+  Deadline patience_ = longest_silence();
 };
 
 bool TaskLoop::leader_seems_hung() {
@@ -45,7 +45,10 @@ bool TaskLoop::leader_seems_hung() {
 std::optional<TaskOrder> TaskLoop::await_last_order() {
   const Deadline tasks_arrive(timeout_ / 2);
   for (bool is_lost = false; !is_lost;) {
-    if (!leads_ && (slot_ == 0 || tasks_arrive.passed())) leads_ = services_.start_leader(tasks_arrive);
+    if (!leads_ && (slot_ == 0 || tasks_arrive.passed()) && services_.start_leader(tasks_arrive)) {
+      leads_ = true;
+      patience_ = longest_silence();
+    }
     if (leads_ && !leader_end_) leader_end_ = services_.await_leader(Deadline(0ms));
     std::optional<TaskOrder> order = services_.await_order(Deadline(leader_end_ ? 0ms : task_poll));
     if (order && (order->kind == TaskOrder::Kind::start || order->kind == TaskOrder::Kind::withdraw))

@@ -7,6 +7,6 @@ list(FILTER sources EXCLUDE REGEX "/helperd/cli/cluster/")
 add_executable(presto-slots ${sources})
 target_link_libraries(presto-slots PRIVATE presto_preparation presto_probing presto_protocol presto_setup presto_inventory presto_site_file CLI11::CLI11
   presto_cluster PkgConfig::CURL)
-target_link_libraries(presto-slots PRIVATE PkgConfig::ELF)
+target_link_libraries(presto-slots PRIVATE presto_host PkgConfig::ELF)
 presto_install(presto-slots bin)
 add_subdirectory(cluster)

@@ -9,16 +9,16 @@
 #include "common/model/ports.hpp"
 #include "common/placement/plan_table.hpp"
 #include "common/probing/probe_session.hpp"
-#include "common/setup/prepare_here.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/setup/worker_setup.hpp"
 #include "common/step/verdict.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
-#include "common/system/ports_free.hpp"
 #include "common/worker/worker_environment.hpp"
 #include "helperd/cli/command.hpp"
+#include "helperd/cli/prepare_here.hpp"
 #include "helperd/cli/task_place.hpp"
+#include "helperd/host/ports_free.hpp"
 #include "helperd/inventory/discovery.hpp"
 
 namespace presto {

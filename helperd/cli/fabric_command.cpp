@@ -11,10 +11,10 @@
 #include "common/proof/schedule.hpp"
 #include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
-#include "common/system/ports_free.hpp"
 #include "common/system/routes.hpp"
 #include "helperd/cli/host_meeting.hpp"
 #include "helperd/cli/node_trial.hpp"
+#include "helperd/host/ports_free.hpp"
 
 namespace presto {
 namespace {

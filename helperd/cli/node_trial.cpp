@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "common/base/json.hpp"
-#include "common/setup/prepare_here.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
-#include "common/system/program_path.hpp"
 #include "common/worker/worker_environment.hpp"
+#include "helperd/cli/prepare_here.hpp"
+#include "helperd/host/program_path.hpp"
 #include "helperd/inventory/discovery.hpp"
 
 namespace presto {

@@ -4,12 +4,12 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/plan_table.hpp"
-#include "common/setup/prepare_here.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/worker/worker_environment.hpp"
 #include "helperd/cli/command.hpp"
 #include "helperd/cli/plan_picture.hpp"
+#include "helperd/cli/prepare_here.hpp"
 #include "helperd/inventory/discovery.hpp"
 
 namespace presto {

@@ -6,7 +6,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
-#include "common/system/ports_free.hpp"
+#include "helperd/host/ports_free.hpp"
 
 namespace presto {
 namespace {

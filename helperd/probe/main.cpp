@@ -10,7 +10,7 @@
 
 #include "common/judgement/judgement.hpp"
 #include "common/probing/slot_probe_messages.hpp"
-#include "common/system/program_path.hpp"
+#include "helperd/host/program_path.hpp"
 #include "helperd/probe/data_direct.hpp"
 
 #include "helperd/probe/node_checks.hpp"

@@ -14,7 +14,7 @@
 #include "common/base/strings.hpp"
 #include "common/system/files.hpp"
 #include "common/system/line_channel.hpp"
-#include "common/system/program_path.hpp"
+#include "helperd/host/program_path.hpp"
 #include "helperd/probe/run_path.hpp"
 
 namespace presto {

@@ -38,6 +38,7 @@ load daemon
 
 @test "what keeps it from starting is named" {
   fails_with daemon-folder-unusable "${as_alice[@]}" /mnt/sbin/presto-helperd
+  fails_with daemon-limit-low node prlimit --nofile=32:32 /mnt/sbin/presto-helperd
   fails_with config-unreadable node /mnt/sbin/presto-helperd --config /run/absent.toml
   configure 'first_port = 20000'
   fails_with socket-invalid node /mnt/sbin/presto-helperd --socket /run/helperd.toml

@@ -223,3 +223,11 @@ verbs() { os_device 3 "$@"; }
   gives '16 cores-shared cores-shared' "(.slots | length), ($warnings)" dgx2.xml
   gives '0-71 [0]' '.slots[] | .cpus, .numa_nodes' gh200-cpu-only.xml
 }
+
+@test "a machine that cannot be read, and output that cannot be written, are errors" {
+  HWLOC_COMPONENTS=stop run ! plan
+  [[ $output == *"[inventory-failed]"* ]]
+  to_full_disk() { plan --topology "$g7e" > /dev/full; }
+  run ! to_full_disk
+  [[ $output == *"No space left on device [output-failed]"* ]]
+}

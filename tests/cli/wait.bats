@@ -96,7 +96,7 @@ slots_wait() { run timeout 60 "${inside[@]}" "$PRESTO_STAGE/bin/presto-slots" wa
   listen 8080
   page 8080 node '[{"uri": "http://127.0.0.1:10000/v1/status"}, {"uri": "http://127.0.0.9:10010"}, 5]'
   slots_wait run --timeout 2
-  [[ $status = 1 && $output == *"n1: worker 1: up, but not registered"* ]]
+  [[ $status = 1 && $output == *"n1: worker 1: up, but not registered"*"[worker-not-registered]"* ]]
 
   page 8080 node '[{"uri": "http://127.0.0.1:10000/v1/status"}, {"uri": "http://127.0.0.1:10010"}]'
   page 8080 cluster '{"activeWorkers": 1}'

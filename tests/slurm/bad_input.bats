@@ -82,3 +82,12 @@ load cluster
   refused run-folder-unusable -N2 --presto-workers=2 --presto-dir=roots/run
   is "$(ls -A roots)" ""
 }
+
+@test "a Slurm that lacks a function of its own options refuses our steps, and runs the others" {
+  sed 's/slurm_option_isset/slurm_option_gone_/' "$PLUGIN" > other.so
+  chmod 755 other.so
+  echo "required $PWD/other.so" > "$CLUSTER/plugstack.conf"
+  refused slurm-unsupported -N1 --presto-workers=1
+  user srun -N1 true
+  is "$status" 0
+}

@@ -174,6 +174,12 @@ TEST_CASE("UCX must be 1.20 for EFA and 1.10 for the other fabrics") {
   sole_judgement(infiniband.checks(), "ucx-too-old", "Use UCX 1.10 or later");
 }
 
+TEST_CASE("a worker's program that is not found casts doubt on the UCX that was checked") {
+  JudgedNode node;
+  node.seen.absent_program = "presto_server";
+  sole_judgement(node.checks(), "worker-program-absent", "presto_server is not found", Severity::warning);
+}
+
 TEST_CASE("a site's pin and prefix match whole components") {
   JudgedNode node;
   node.request.policy = {GENERATE("1.22", "1.22.0"), GENERATE("/opt/ucx", "/opt/ucx/", "/")};

@@ -57,6 +57,7 @@ TEST_CASE("CPU workers of very different sizes draw a note") {
   PlannedNode node({});
   node.run({{"workers", "3"}, {"ucx", "off"}});
   CHECK(mentions(node.said(), "note: the workers get from 4 to 8 CPUs"));
+  CHECK(mentions(node.said(), "[slots-uneven]"));
   node.run({{"workers", "4"}, {"ucx", "off"}});
   CHECK(node.said().empty());
 }

@@ -109,6 +109,7 @@ TEST_CASE("a flood of findings is cut to a screenful, errors first") {
   const Findings shown = abridge_findings(merge_findings(many));
   REQUIRE(shown.size() == max_findings_shown);
   CHECK(shown.front().code == Code::port_busy);
+  CHECK(shown.back().code == Code::findings_abridged);
   CHECK(shown.back().message == "and 90 more findings");
 }
 
@@ -130,7 +131,12 @@ TEST_CASE("a record that is cut short or of another release is refused") {
   const std::string record = encode_report(made_up_report(1));
   for (std::size_t size = 0; size < record.size(); size += 7)
     CHECK_THROWS(decode_report(record.substr(0, size)));
-  CHECK_THROWS_AS(decode_report("[1" + record.substr(2)), Refusal);
+  try {
+    decode_report("[1" + record.substr(2));
+    FAIL("a record of version 1 is read");
+  } catch (const Refusal& refusal) {
+    CHECK(refusal.finding().code == Code::plugin_versions_differ);
+  }
 }
 
 TEST_CASE("words from another node cannot start a line of their own") {

@@ -171,6 +171,17 @@ TEST_CASE_METHOD(Rendering, "a Java worker gets only keys that it knows, and a h
   CHECK(mode("../tmp") == 0700);
 }
 
+TEST_CASE_METHOD(Rendering, "the coordinator's template is refused for Java workers") {
+  request.engine = Engine::java;
+  put("template/config.properties", "coordinator=true\n");
+  CHECK(codes(render()) == Strings{"template-is-coordinators"});
+}
+
+TEST_CASE_METHOD(Rendering, "a slot of less than 1 GB is too small for Presto") {
+  worker.slot.memory_bytes = std::uint64_t{512} << 20U;
+  CHECK(codes(render()) == Strings{"slot-memory-small"});
+}
+
 TEST_CASE_METHOD(Rendering, "a first heap size alone gets a maximum that is not below it") {
   request.engine = Engine::java;
   const auto [first, maximum] = GENERATE(table<std::string, std::string>(

@@ -1,7 +1,7 @@
 # Objects, not an archive: a command registers itself, and nothing refers to it.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(presto_cluster OBJECT ${sources})
-target_link_libraries(presto_cluster PRIVATE presto_presto presto_run_folder)
+target_link_libraries(presto_cluster PRIVATE presto_host presto_presto presto_run_folder)
 
 # It runs inside the servers' images, as the probe does.
 add_executable(presto-start start/start_server.cpp)

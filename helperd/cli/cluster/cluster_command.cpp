@@ -7,13 +7,13 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/messages_to_user.hpp"
-#include "common/system/program_path.hpp"
 #include "helperd/cli/cluster/child_process.hpp"
 #include "helperd/cli/cluster/cluster_status.hpp"
 #include "helperd/cli/cluster/cluster_stop.hpp"
 #include "helperd/cli/cluster/running_cluster.hpp"
 #include "helperd/cli/cluster/session_variables.hpp"
 #include "helperd/cli/cluster/start/start_contract.hpp"
+#include "helperd/host/program_path.hpp"
 
 namespace presto {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/system/program_path.hpp"
+#include "helperd/host/program_path.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

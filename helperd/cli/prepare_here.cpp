@@ -1,4 +1,4 @@
-#include "common/setup/prepare_here.hpp"
+#include "helperd/cli/prepare_here.hpp"
 
 #include "common/placement/peer_routes.hpp"
 #include "common/system/routes.hpp"

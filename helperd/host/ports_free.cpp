@@ -1,4 +1,4 @@
-#include "common/system/ports_free.hpp"
+#include "helperd/host/ports_free.hpp"
 
 #include <netinet/in.h>
 #include <sys/socket.h>

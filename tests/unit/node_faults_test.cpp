@@ -1,0 +1,75 @@
+// What the kernel refuses on a node, and what the user is told of it.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/run_folder/step_files.hpp"
+#include "common/setup/binding.hpp"
+#include "common/system/tcp_sockets.hpp"
+#include "helperd/host/ports_free.hpp"
+#include "tests/fixtures/made_up_reports.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace presto::test {
+namespace {
+
+template <typename Work>
+Finding finding_thrown_by(Work work) {
+  try {
+    work();
+  } catch (...) {
+    return finding_of_current_exception();
+  }
+  return {.code = Code::of_later_release};
+}
+
+TEST_CASE("a slot whose CPUs the kernel refuses is named") {
+  const Findings findings = bind_to({.index = 3, .cpus = {4095}}, {});
+  REQUIRE_FALSE(findings.empty());
+  CHECK(code_name(findings[0]) == "binding-failed");
+  CHECK(findings[0].slots == IdSet{3});
+}
+
+TEST_CASE("a port that cannot be tried is not taken for free or busy") {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit none{0, files.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &none);
+  std::exception_ptr thrown;
+  try {
+    port_is_free(10000);
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  REQUIRE(thrown);
+  CHECK(code_name(finding_thrown_by([&] { std::rethrow_exception(thrown); })) == "port-test-failed");
+}
+
+TEST_CASE("an exception that is no refusal is told as our own fault, with its words") {
+  const Finding finding = finding_thrown_by([] { throw std::length_error("too long"); });
+  CHECK(code_name(finding) == "internal-error");
+  CHECK(mentions(finding.message, "too long"));
+}
+
+TEST_CASE("a server that is stuck is told from one that is away") {
+  Descriptor listener = listen_at({"127.0.0.1", 0});
+  const std::vector<Endpoint> server{{"127.0.0.1", port_of(listener)}};
+  CHECK(try_servers(server, std::chrono::milliseconds(100)) == std::vector{EBUSY});
+  listener.reset();
+  CHECK(try_servers(server, std::chrono::seconds(5)) == std::vector{ECONNREFUSED});
+}
+
+TEST_CASE("nodes whose worker folders the first node cannot see are named") {
+  std::string folder = "/tmp/presto-run-XXXXXX";
+  REQUIRE(::mkdtemp(folder.data()) != nullptr);
+  for (const char* seen : {"/worker-0", "/worker-16"}) std::filesystem::create_directory(folder + seen);
+  const Findings findings = write_step_files(folder, record_step({}, {}, made_up_reports(3)), {});
+  std::filesystem::remove_all(folder);
+  REQUIRE(codes(findings) == Strings{"run-folder-not-shared"});
+  CHECK(findings[0].nodes == Strings{"gpu2"});
+}
+
+}  // namespace
+}  // namespace presto::test
