@@ -56,11 +56,12 @@ TEST_CASE("a grant without a known CPU, or with an unknown GPU, is refused") {
   const Inventory inventory = machine_of({.switches = 1, .gpus = 1}).inventory;
   Grant grant = whole_node(inventory);
   grant.task_gpus = {{.unmatched = "CUDA_VISIBLE_DEVICES=MIG-1"}};
-  CHECK(codes(prepare({.workers = 1}, inventory, grant, {}, {}).findings) == Strings{"gpu-unknown"});
+  CHECK(codes(prepare({.workers = 1, .fabric = Fabric::off}, inventory, grant, {}, {}).findings) ==
+        Strings{"gpu-unknown"});
   grant = whole_node(inventory);
   grant.cpus = {};
-  CHECK(codes(prepare({.workers = 1, .gpus = false}, inventory, grant, {}, {}).findings) ==
-        Strings{"grant-unknown"});
+  CHECK(codes(prepare({.workers = 1, .fabric = Fabric::off, .gpus = false}, inventory, grant, {}, {})
+                  .findings) == Strings{"grant-unknown"});
 }
 
 }  // namespace
