@@ -9,7 +9,10 @@
 
 namespace presto {
 
-inline constexpr int most_nodes_for_name_fences = 4;
+// All that a node puts in one round becomes one name's value, which holds under a million bytes.
+constexpr bool suits_name_fences(int nodes, int workers) {
+  return nodes <= 4 && workers <= 256;
+}
 
 class NameFences : public Exchange {
  public:
