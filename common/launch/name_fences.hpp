@@ -37,7 +37,7 @@ class NameFences : public Exchange {
   int fence_ = 0;
   int nodes_collected_ = 0;
   bool has_published_ = false;
-  RunningClock::time_point entered_;
+  Deadline::Clock::time_point entered_;
   Values unpublished_;
   Values values_;
 };

@@ -12,7 +12,6 @@
 #include "common/system/messages_to_user.hpp"
 #include "spank/node/pmi_exchange.hpp"
 #include "spank/node/slurm_node.hpp"
-#include "common/launch/name_fences.hpp"
 
 namespace presto {
 namespace {
@@ -58,12 +57,9 @@ Outcome lead(const Task& task, const Deadline& tasks_arrive) {
       .tasks_arrive = tasks_arrive};
   std::optional<PmiExchange> exchange;
   if (task.pmi_socket() >= 0) exchange.emplace(task.pmi_socket(), step.slot_count());
-  std::optional<NameFences> quicker;
-  if (exchange && suits_name_fences(place.nodes, place.workers)) quicker.emplace(*exchange, place.node, place.nodes);
-  Exchange* const chosen = quicker ? &*quicker : (exchange ? static_cast<Exchange*>(&*exchange) : nullptr);
   SharedMemoryMail mail(step.mailboxes, task.slot);
   SlurmNode node(task);
-  const Outcome outcome = lead_node(place, chosen, mail, node);
+  const Outcome outcome = lead_node(place, exchange ? &*exchange : nullptr, mail, node);
   if (outcome == Outcome::fail) std::this_thread::sleep_for(time_to_withdraw);
   return outcome;
 }
