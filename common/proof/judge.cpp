@@ -15,6 +15,10 @@ constexpr std::size_t most_repeated_measurements = 3;
 // So many slow legs of one suspect are no accident.
 constexpr std::size_t convincing_slow_legs = 3;
 
+// Every leg of a ring also fails if every other node is at fault. In a larger ring that is too unlikely to be
+// worth a round.
+constexpr int most_nodes_to_alternate = 8;
+
 std::vector<TriedLeg> tried_legs(const Proof& proof, std::span<const RoundResult> rounds) {
   const int nodes = static_cast<int>(proof.nodes.size());
   std::vector<std::vector<int>> groups;
@@ -63,9 +67,10 @@ Round second_neighbours(const std::vector<TriedLeg>& legs, int nodes) {
 }
 
 // One suspect that is the whole step's, or that failed with two different nodes, needs no further round.
-bool is_conclusive(const std::vector<Suspect>& suspects) {
+bool is_conclusive(const std::vector<Suspect>& suspects, int nodes) {
   if (suspects.size() != 1) return false;
   const Suspect& only = suspects.front();
+  if (only.kind == SuspectKind::everything) return nodes % 2 != 0 || nodes > most_nodes_to_alternate;
   if (only.nodes.size() != 1) return only.nodes.empty();
   IdSet involved;
   for (const TriedLeg* leg : only.explains) involved |= {leg->from_node, leg->to_node};
@@ -89,7 +94,7 @@ ProofJudgement judge_failures(const Proof& proof, const std::vector<TriedLeg>& l
   judgement.blames_addresses = std::ranges::any_of(legs, [&](const TriedLeg& leg) {
     return depends_on_addresses(leg.result->outcome, proof.nodes[leg.from_node].fabric);
   });
-  if (nodes > 2 && &first_bad == &proof.rounds.back() && !is_conclusive(suspects)) {
+  if (nodes > 2 && &first_bad == &proof.rounds.back() && !is_conclusive(suspects, nodes)) {
     judgement.next = second_neighbours(legs, nodes);
     judgement.next->rail = first_bad.round.rail;
   }
@@ -110,22 +115,51 @@ std::vector<TriedLeg> best_measurements(const std::vector<TriedLeg>& legs) {
   return measured;
 }
 
-// Marks the legs below half the median of those with as many rails. Returns the median that the slow ones
+double median_of(std::vector<double> rates) {
+  const auto middle = rates.begin() + std::ssize(rates) / 2;
+  std::ranges::nth_element(rates, middle);
+  return *middle;
+}
+
+// The median, without the legs of slots that are slow to every node. Those are most of the legs where one
+// node of three is slow, or two of six.
+double usual_rate(const std::vector<TriedLeg*>& alike) {
+  std::map<std::pair<int, int>, double> best_of_sender;
+  for (const TriedLeg* leg : alike) {
+    double& best = best_of_sender[{leg->from_node, leg->from_group}];
+    best = std::max(best, leg->result->gbps);
+  }
+  std::vector<double> bests;
+  for (const auto& [sender, best] : best_of_sender) bests.push_back(best);
+  const double usual_best = median_of(std::move(bests));
+  const auto is_slow = [&](int node, int group) {
+    const auto best = best_of_sender.find({node, group});
+    return best != best_of_sender.end() && best->second < usual_best / 2;
+  };
+  std::vector<double> rates;
+  for (const TriedLeg* leg : alike) {
+    if (!is_slow(leg->from_node, leg->from_group) && !is_slow(leg->to_node, leg->to_group))
+      rates.push_back(leg->result->gbps);
+  }
+  return rates.empty() ? usual_best : median_of(std::move(rates));
+}
+
+// Marks the legs below half the usual rate of those with as many rails. Returns the rate that the slow ones
 // miss.
 double mark_slow_legs(const Proof& proof, std::vector<TriedLeg>& legs) {
-  const auto width_of = [&](const TriedLeg& leg) {
-    return std::min(proof.nodes[leg.from_node].slots[leg.from_group].rails.size(),
-                    proof.nodes[leg.to_node].slots[leg.to_group].rails.size());
-  };
-  std::map<std::size_t, std::vector<double>> rates;
-  for (const TriedLeg& leg : legs) rates[width_of(leg)].push_back(leg.result->gbps);
-  for (auto& [width, alike] : rates) std::ranges::sort(alike);
-  double missed = 0;
+  std::map<std::size_t, std::vector<TriedLeg*>> by_rails;
   for (TriedLeg& leg : legs) {
-    const std::vector<double>& alike = rates[width_of(leg)];
-    const double median = alike[alike.size() / 2];
-    leg.bad = leg.result->gbps < median / 2;
-    if (leg.bad) missed = median;
+    by_rails[std::min(proof.nodes[leg.from_node].slots[leg.from_group].rails.size(),
+                      proof.nodes[leg.to_node].slots[leg.to_group].rails.size())]
+        .push_back(&leg);
+  }
+  double missed = 0;
+  for (const auto& [rails, alike] : by_rails) {
+    const double usual = usual_rate(alike);
+    for (TriedLeg* leg : alike) {
+      leg->bad = leg->result->gbps < usual / 2;
+      if (leg->bad) missed = usual;
+    }
   }
   return missed;
 }

@@ -100,7 +100,7 @@ ExpectedBlame plant_crashed_probe(MadeUpFabric& fabric, SeededDice& dice) {
 }
 
 ExpectedBlame plant_slow_link(MadeUpFabric& fabric, SeededDice& dice) {
-  fabric = {.nodes = std::clamp(fabric.nodes, 5, 24), .slots = 4, .is_mesh = true};
+  fabric = {.nodes = std::min(fabric.nodes, 24), .slots = 4, .is_mesh = true};
   const int node = dice.from(0, fabric.nodes - 1);
   const int other = (node + dice.from(1, fabric.nodes - 1)) % fabric.nodes;
   const std::string rail = MadeUpFabric::rail_name(dice.from(0, fabric.rails - 1));

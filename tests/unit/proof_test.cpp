@@ -118,6 +118,29 @@ TEST_CASE("a rail without counters, and a port slower than the other nodes', are
   CHECK_FALSE(has_error(findings));
 }
 
+TEST_CASE("slow nodes are named although most legs touch one") {
+  const auto [nodes, slow] =
+      GENERATE(std::pair{3, IdSet{2}}, std::pair{4, IdSet{0, 3}}, std::pair{6, IdSet{1, 2}});
+  MadeUpFabric fabric{.nodes = nodes, .slots = 1, .rails = 1, .is_mesh = true};
+  fabric.gbps = [slow = slow](const PaperLeg& leg) {
+    return slow.contains(leg.from) || slow.contains(leg.to) ? 10.0 : 90.0;
+  };
+  const Finding finding = sole_finding_of(fabric);
+  CHECK(finding.code == Code::link_slow);
+  Strings names;
+  for (const int node : slow) names.push_back(MadeUpFabric::node_name(node));
+  CHECK(finding.nodes == names);
+}
+
+TEST_CASE("two dead nodes of four are blamed, whether or not they break every leg of the ring") {
+  const int other = GENERATE(1, 2, 3);
+  MadeUpFabric fabric{.nodes = 4};
+  fabric.outcome = [=](const PaperLeg& leg) {
+    return leg.touches(0) || leg.touches(other) ? LegOutcome::host_unreachable : LegOutcome::passed;
+  };
+  CHECK(sole_finding_of(fabric).nodes == Strings{"n1", MadeUpFabric::node_name(other)});
+}
+
 TEST_CASE("a link that was slow once by accident is measured again, and not named") {
   int measurements = 0;
   CHECK(MadeUpFabric{.nodes = 4,
