@@ -14,11 +14,20 @@
 namespace presto {
 namespace {
 
-std::string find_slurm_conf() {
-  if (std::string named = value_of(parse_environment(environ), "SLURM_CONF"); !named.empty()) return named;
+std::vector<std::string> default_places() {
   std::vector<std::string> places{"/etc/slurm/slurm.conf", configless_copy};
   if (const std::string prefix = slurm_prefix(); prefix != "/usr")
     places.insert(places.begin(), prefix + "/etc/slurm.conf");
+  return places;
+}
+
+std::string named_slurm_conf() {
+  return value_of(parse_environment(environ), "SLURM_CONF");
+}
+
+std::string find_slurm_conf() {
+  if (std::string named = named_slurm_conf(); !named.empty()) return named;
+  const std::vector<std::string> places = default_places();
   const auto found = std::find_if(places.begin(), places.end(), path_exists);
   if (found != places.end()) return *found;
   throw Refusal(make_finding(Code::slurm_conf_unreadable, "there is no slurm.conf at " + join(places, " or "),
@@ -84,6 +93,11 @@ void read_conf_file(const std::string& path, IncludeChain chain, SlurmConf& conf
 }
 
 }  // namespace
+
+bool has_slurm_conf() {
+  const std::string named = named_slurm_conf();
+  return named.empty() ? std::ranges::any_of(default_places(), path_exists) : path_exists(named);
+}
 
 SlurmConf read_slurm_conf() {
   return read_slurm_conf_at(find_slurm_conf());

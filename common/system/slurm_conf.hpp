@@ -29,6 +29,7 @@ struct SlurmConf {
 // Refusal.
 SlurmConf read_slurm_conf();
 SlurmConf read_slurm_conf_at(const std::string& path);
+bool has_slurm_conf();
 
 // Slurm's default paths are compiled in, below the prefix that it was configured with.
 std::string slurm_prefix();

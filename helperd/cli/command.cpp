@@ -6,9 +6,8 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/model/plugin_settings.hpp"
 #include "common/system/descriptor.hpp"
-#include "helperd/cli/doctor/slurm_files.hpp"
+#include "helperd/cli/site_defaults.hpp"
 #include "helperd/site/site_file.hpp"
 
 namespace presto {
@@ -17,19 +16,6 @@ namespace {
 std::vector<Command>& command_list() {
   static std::vector<Command> commands;
   return commands;
-}
-
-// A host or container without Slurm's configuration has none, and neither has one without the plugin.
-OptionValues read_site_defaults() {
-  SlurmConf conf;
-  try {
-    conf = read_slurm_conf();
-  } catch (const Refusal&) {
-    return {};
-  }
-  const Plugstack stack = read_plugstack(conf);
-  const std::vector<const PlugstackEntry*> ours = entries_of(stack, "presto");
-  return ours.empty() ? OptionValues{} : parse_plugin_settings(ours[0]->arguments).defaults;
 }
 
 }  // namespace
@@ -50,7 +36,16 @@ std::optional<int> Invocation::integer(const std::string& name, int lowest, int 
 
 Request Invocation::request() const {
   static const OptionValues site_defaults = read_site_defaults();
-  return as_usage([&] { return parse_request(values, site_defaults); });
+  OptionValues typed = values;
+  OptionValues defaults = site_defaults;
+  // A command's own --port or --timeout is not srun's. The engine bears on every command, as it decides the
+  // defaults of the fabric and the GPUs.
+  const auto is_foreign = [&](const auto& option) {
+    return option.first != "engine" && std::ranges::count(request_options, option.first) == 0;
+  };
+  std::erase_if(typed, is_foreign);
+  std::erase_if(defaults, is_foreign);
+  return as_usage([&] { return parse_request(typed, defaults); });
 }
 
 Site Invocation::site() const {

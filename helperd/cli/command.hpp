@@ -21,11 +21,15 @@ struct Argument {
   bool repeats = false;
 };
 
+// For a command that takes the same line as srun, though not every option bears on it.
+std::vector<std::string> all_request_options();
+
 // A command line as typed.
 struct Invocation {
   OptionValues values;  // by name; a flag's value is empty
   std::vector<std::string> operands;
-  std::map<std::string, std::vector<std::string>> lists;  // of the arguments that repeat
+  std::map<std::string, std::vector<std::string>> lists;             // of the arguments that repeat
+  std::vector<std::string> request_options = all_request_options();  // those that the command takes
 
   bool has(const std::string& name) const { return values.contains(name); }
   std::string get(const std::string& name, std::string_view otherwise = {}) const;
@@ -46,9 +50,6 @@ struct Command {
   // Returns the exit code. An escaping BadUsage is printed and gives exit_usage, any other exit_finding.
   int (*run)(const Invocation& invocation) = nullptr;
 };
-
-// For a command that takes the same line as srun, though not every option bears on it.
-std::vector<std::string> all_request_options();
 
 class BadUsage : public Refusal {
  public:

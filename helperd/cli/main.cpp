@@ -15,7 +15,11 @@ void add_argument(CLI::App& parser, const Argument& argument, const std::string&
     invocation.values[name] = value;
   };
   if (argument.repeats) {
-    parser.add_option(spellings, invocation.lists[argument.name], argument.help)->type_name(argument.value)->allow_extra_args(false)->expected(1)->take_all();
+    parser.add_option(spellings, invocation.lists[argument.name], argument.help)
+        ->type_name(argument.value)
+        ->allow_extra_args(false)
+        ->expected(1)
+        ->take_all();
   } else if (argument.value.empty()) {
     parser.add_flag_callback(
         spellings, [store] { store(""); }, argument.help);
@@ -29,7 +33,8 @@ void add_argument(CLI::App& parser, const Argument& argument, const std::string&
 // "cluster up" lies below the command "cluster", which sorts before it.
 CLI::App& add_command(CLI::App& app, const Command& command, Invocation& invocation) {
   const std::vector<std::string> path = split(command.name, ' ');
-  CLI::App& parser = *(path.size() > 1 ? app.get_subcommand(path[0]) : &app)->add_subcommand(path.back(), command.summary);
+  CLI::App& parser =
+      *(path.size() > 1 ? app.get_subcommand(path[0]) : &app)->add_subcommand(path.back(), command.summary);
   if (command.run == nullptr) parser.require_subcommand(1);
   for (const Option& option : options()) {
     if (std::count(command.request_options.begin(), command.request_options.end(), option.name) == 0)
@@ -54,7 +59,9 @@ Words::iterator end_of_own_words(const std::map<std::string, CLI::App*>& parsers
   const auto dashes = std::find(words.begin(), words.end(), "--");
   for (const Command& command : registered_commands()) {
     const Words path = split(command.name, ' ');
-    if (!command.operands_end_options || std::mismatch(path.begin(), path.end(), words.begin(), dashes).first != path.end()) continue;
+    if (!command.operands_end_options ||
+        std::mismatch(path.begin(), path.end(), words.begin(), dashes).first != path.end())
+      continue;
     for (auto word = words.begin() + std::ssize(path); word < dashes; ++word) {
       if (!word->starts_with('-')) return word;
       const CLI::Option* option = parsers.at(command.name)->get_option_no_throw(*word);
@@ -71,7 +78,8 @@ int run_command_line(std::vector<std::string> words) {
   app.require_subcommand(1);
   Invocation invocation;
   std::map<std::string, CLI::App*> parsers;
-  for (const Command& command : registered_commands()) parsers[command.name] = &add_command(app, command, invocation);
+  for (const Command& command : registered_commands())
+    parsers[command.name] = &add_command(app, command, invocation);
   // The last that was named is the innermost.
   const auto chosen = [&] {
     return std::find_if(registered_commands().rbegin(), registered_commands().rend(),
@@ -85,14 +93,15 @@ int run_command_line(std::vector<std::string> words) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& failure) {
-    refuse_usage(failure.what(),
-                 text("See presto-slots {}--help.", chosen() == registered_commands().rend() ? "" : chosen()->name + ' '));
+    refuse_usage(failure.what(), text("See presto-slots {}--help.",
+                                      chosen() == registered_commands().rend() ? "" : chosen()->name + ' '));
   }
   const Command& command = *chosen();
   if (!verbatim.empty() && !command.operands) {
     refuse_usage(command.name + " takes nothing after --", text("See presto-slots {} --help.", command.name));
   }
   invocation.operands.insert(invocation.operands.end(), verbatim.begin(), verbatim.end());
+  invocation.request_options = command.request_options;
   return command.run(invocation);
 }
 

@@ -25,8 +25,6 @@ class UserLimits {
   // refusal, slows a loop down without breaking it.
   Clock::duration pace(uid_t user, Clock::time_point now);
 
-  std::size_t users_known() const { return users_.size(); }
-
  private:
   struct Usage {
     int connections = 0;

@@ -39,3 +39,19 @@ setup() { cd "$BATS_TEST_DIRNAME/../.." || return; }
   printf '%s\n' "${broken[@]}"
   [ ${#broken[@]} = 0 ]
 }
+
+@test "the architecture names every symbol that the plugin looks up in Slurm" {
+  local symbols symbol
+  symbols=$(grep -rhoP '(RTLD_DEFAULT, |find_slurm_symbol\(\w+, |find_in_pmi_plugin\()"\K\w+' spank |
+    sed 's/^slurm_option_.*/slurm_option_*/' | sort -u)
+  grep -x slurm_conf <<< "$symbols"
+  while read -r symbol; do
+    grep -qF "\`$symbol\`" docs/architecture.md || { echo "not named: $symbol" && false; }
+  done <<< "$symbols"
+}
+
+@test "the developer's guide names every layer, and no two source files share a name" {
+  diff <(grep -oP '^presto_layer\(\K\w+' common/CMakeLists.txt | sort) \
+    <(sed -n '/^| Without I.O/,/^| To add/p' docs/develop.md | grep -oP '^\| `\K\w+' | sort)
+  diff /dev/null <(find common helperd spank -name '*.[ch]pp' ! -name main.cpp -printf '%f\n' | sort | uniq -d)
+}
