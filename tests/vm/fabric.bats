@@ -14,16 +14,26 @@ silence_rail1() {
 # packets_received NODE RAIL: while the workers ran.
 packets_received() { jq -e --arg rail "$2" '.rails[$rail].received_packets' "run/counters-$1.json"; }
 
-@test "a sound fabric passes the proof, and the workers' data goes over every rail" {
+@test "routed rails pass the proof, and every worker exchanges with every other over them" {
   launch -N2 --presto-workers=2 --presto-dir=run "${exchange[@]}"
   [ "$status" = 0 ]
-  [ "$(lines_with "1 MiB intact")" = 4 ]
+  [ "$(lines_with "1 MiB intact with 3 workers")" = 4 ]
   [ "$(lines_with "auto chose roce")" = 1 ]
-  [ "$(lines_with "presto: ")" = 1 ]
+  [ "$(lines_with "presto: warning")" = 0 ]
   for node in vm1 vm2; do
-    [ "$(packets_received $node rxe0:1)" -ge 1024 ]
-    [ "$(packets_received $node rxe1:1)" -ge 1024 ]
+    [ "$(packets_received $node rxe0:1)" -ge 2048 ]
+    [ "$(packets_received $node rxe1:1)" -ge 2048 ]
   done
+}
+
+@test "rails that do not reach each other are refused, and work once all workers have the same" {
+  rails isolated
+  refused "${step[@]}"
+  [[ $output == *"each rail works, but they do not all reach each other"*"[rails-isolated]"*--presto-rails* ]]
+  [ "$(lines_with "presto: error")" = 1 ]
+  launch "${step[@]}" --presto-rails=rxe1:1 --presto-dir=run "${exchange[@]}"
+  [ "$status" = 0 ]
+  [ "$(lines_with "1 MiB intact with 3 workers")" = 4 ]
 }
 
 @test "a silent rail is named with its node, and no worker starts" {

@@ -11,6 +11,7 @@ setup() {
 
 teardown() {
   local repair
+  rails routed
   for repair in "${repairs[@]}"; do on-guest vm2 sh -c "$repair"; done
 }
 
