@@ -10,7 +10,8 @@ PRESTO_JSON_FIELDS(NumaNode, id, socket, cpus, memory_bytes, ancestors, huge_pag
 PRESTO_JSON_FIELDS(Gpu, pci, uuid, minor, locality)
 PRESTO_JSON_FIELDS(RdmaPort, device, port, fabric, down, rate_gbps, pci, net_devices, locality, soft_roce,
                    pci_id, pci_gbps, subnet, physical_function, manages_switches)
-PRESTO_JSON_FIELDS(NetDevice, name, down, primary, loopback, addresses, pci, pci_id, locality, default_route)
+PRESTO_JSON_FIELDS(NetDevice, name, down, primary, loopback, addresses, pci, pci_id, locality, default_route,
+                   later_addresses)
 PRESTO_JSON_FIELDS(DmaFunction, pci, locality, verbs_devices)
 PRESTO_JSON_FIELDS(NodeAddress, address, device, reason, is_from_slurm, lookup_timed_out)
 PRESTO_JSON_FIELDS(Inventory, recorded, instance_type, cores, numa_nodes, gpus, rdma_ports, net_devices,

@@ -69,6 +69,9 @@ struct NetDevice {
   std::string pci_id;                  // "1d0f:ec20"
   Locality locality;
   bool default_route = false;  // the best one leaves through it
+  // Those of `addresses` that have a label, or that the kernel lists after another of their family. UCX's tcp
+  // transport listens on none of them.
+  std::vector<std::string> later_addresses;
 };
 
 // The function through which a data-direct card reaches GPU memory. It sits beside the GPU, and the card's

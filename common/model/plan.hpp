@@ -49,6 +49,8 @@ struct Plan {
   std::vector<Slot> slots;      // one per worker, or none if a finding is an error
   Findings findings;
   std::vector<LeftOutPort> left_out;
+  // "10.0.1.5/24": those that the slots might have got under another grant, as another node's slots may have.
+  std::vector<std::string> other_addresses;
 };
 
 void to_json(Json& json, const LeftOutPort& port);

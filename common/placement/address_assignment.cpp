@@ -98,11 +98,46 @@ AddressSource source_for(Draft& draft, const Slot& slot) {
                                       : preferred_address_of(draft, *own.front());
 }
 
+// The interface's first address is as good as a later one in its subnet, and is the one that UCX listens on.
+AddressSource first_in_subnet(const Draft& draft, const Slot& slot, AddressSource source) {
+  const std::optional<Subnet> subnet = parse_subnet(source.address);
+  if (!subnet || draft.plan.fabric == Fabric::off) return source;
+  const std::vector<std::string>& wishes = draft.request.addresses;
+  const std::optional<Subnet> wish =
+      wishes.empty() ? std::nullopt : parse_subnet(wishes[wishes.size() == 1 ? 0 : slot.index]);
+  for (const std::string& address : source.device->addresses) {
+    const std::optional<Subnet> other = parse_subnet(address);
+    if (other && other->str() == subnet->str() && (!wish || wish->holds(other->address)) &&
+        std::ranges::count(source.device->later_addresses, address) == 0) {
+      source.address = address;
+    }
+  }
+  return source;
+}
+
+std::vector<std::string> addresses_under_any_grant(const Draft& draft) {
+  std::vector<std::string> addresses;
+  if (!draft.request.addresses.empty()) {
+    for (const Slot& slot : draft.plan.slots) {
+      for (const AddressSource& source : requested_address_sources(draft, slot.index))
+        addresses.push_back(source.address);
+    }
+  } else if (draft.request.rails.empty()) {
+    for (const Rail& rail : draft.rails) {
+      const std::vector<const NetDevice*> devices = devices_over_rails(draft, {.rails = {rail.name}});
+      if (!devices.empty() && !rail.ignored)
+        addresses.push_back(preferred_address_of(draft, *devices.front()).address);
+    }
+  }
+  return addresses;
+}
+
 }  // namespace
 
 void assign_addresses(Draft& draft) {
+  if (!draft.request.node_address) draft.plan.other_addresses = addresses_under_any_grant(draft);
   for (Slot& slot : draft.plan.slots) {
-    const AddressSource source = source_for(draft, slot);
+    const AddressSource source = first_in_subnet(draft, slot, source_for(draft, slot));
     if (source.device != nullptr) slot.address_device = source.device->name;
     if (source.address.empty()) continue;
     const std::vector<std::string> parts = split(source.address, '/');

@@ -9,6 +9,9 @@
 namespace presto {
 namespace {
 
+// A block of 256 subnets. A wider one would take in the networks of containers.
+constexpr int block_bits = 8;
+
 // UCX names a connection's interface after its source address, which need not be on the one that it leaves
 // by.
 std::set<std::string> devices_of_routes(const PeerRoutes& routes, const Inventory& inventory) {
@@ -45,6 +48,45 @@ bool has_bypassed_card(const Plan& plan, const PeerRoutes& routes, const Invento
   });
 }
 
+// A connection's first messages go to the addresses of its two ends, on which tcp must therefore listen. Only
+// a warning, since rdmacm has no such need.
+Findings warn_of_later_addresses(const Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
+  Findings findings;
+  for (const NetDevice& device : inventory.net_devices) {
+    const auto is_used = [&](const std::string& cidr) {
+      const std::string address = cidr.substr(0, cidr.find('/'));
+      return routes.sources.contains(address) || std::ranges::count(plan.slots, address, &Slot::address) > 0;
+    };
+    if (device.loopback || std::ranges::none_of(device.later_addresses, is_used)) continue;
+    findings += make_finding(
+        Code::address_not_first,
+        text("UCX will not connect over TCP: it listens only on the first address of {}, and the workers use "
+             "another",
+             device.name),
+        text("See `ip address show {}`. Make the workers' address its first, with no label, or choose "
+             "another with "
+             "--presto-address.",
+             device.name));
+  }
+  return findings;
+}
+
+// The subnet's first host, or its second where that is ours. A /31 has just the other.
+IpAddress host_beside(const Subnet& own) {
+  IpAddress host = own.prefix_length == own.address.bits() - 1 ? own.address : own.network();
+  unsigned char& last = host.bytes[host.used_bytes().size() - 1];
+  last ^= 1U;
+  if (host == own.address) ++last;
+  return host;
+}
+
+IpAddress host_in_next_subnet(const Subnet& own) {
+  IpAddress host = own.address;
+  const auto bit = static_cast<unsigned>(std::max(own.prefix_length - 1, 0));
+  host.bytes[bit / 8] ^= 0x80U >> (bit % 8);
+  return host;
+}
+
 }  // namespace
 
 void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
@@ -55,6 +97,7 @@ void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& invent
     slot.route_devices.assign(devices.begin(), devices.end());
     std::erase(slot.route_devices, slot.address_device);
   }
+  plan.findings += warn_of_later_addresses(plan, routes, inventory);
   if (routes.unrouted.empty()) return;
   plan.findings +=
       make_finding(Code::address_unreachable,
@@ -63,28 +106,26 @@ void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& invent
                    "Add a route, or choose a network that all nodes share with --presto-address.");
 }
 
-std::vector<std::string> likely_peer_addresses(const Plan& plan) {
-  std::vector<std::string> addresses;
-  for (const Slot& slot : plan.slots) {
-    std::optional<IpAddress> address = parse_ip_address(slot.address);
-    if (!address || slot.prefix_length >= address->bits()) continue;
-    // The subnet's first host, or its second where that is ours. A /31 has just the other.
-    const IpAddress own = *address;
-    const bool is_link = slot.prefix_length == own.bits() - 1;
-    if (!is_link) address = Subnet{own, slot.prefix_length}.network();
-    unsigned char& last = address->bytes[own.used_bytes().size() - 1];
-    last ^= 1U;
-    if (address == own) ++last;
-    addresses.push_back(address->str());
-    // Routed rails have a subnet on each node, so there the peers are in the subnets next to ours.
-    const bool may_be_routed = own.bits() - slot.prefix_length <= 2 ||
-                               (is_rdma(plan.fabric) && distinct_addresses(plan.slots).size() > 1);
-    if (!may_be_routed || slot.prefix_length == 0) continue;
-    address->bytes[(slot.prefix_length - 1) / 8] ^=
-        0x80U >> static_cast<unsigned>((slot.prefix_length - 1) % 8);
-    addresses.push_back(address->str());
+std::vector<std::string> likely_peer_addresses(const Plan& plan, const std::vector<Subnet>& behind_routers) {
+  std::set<std::string> owns(plan.other_addresses.begin(), plan.other_addresses.end());
+  for (const Slot& slot : plan.slots) owns.insert(text("{}/{}", slot.address, slot.prefix_length));
+  std::set<std::string> addresses;
+  for (const std::string& cidr : owns) {
+    const std::optional<Subnet> own = parse_subnet(cidr);
+    if (!own) continue;
+    // Routed rails have a subnet on each node, cut from one block.
+    const Subnet block{own->address, std::max(own->prefix_length - block_bits, 0)};
+    for (const Subnet& routed : behind_routers) {
+      if (!block.holds(routed.address) && !routed.holds(own->address)) continue;
+      addresses.insert(routed.holds(own->address) ? host_in_next_subnet(*own).str() : routed.address.str());
+    }
+    if (own->prefix_length == own->address.bits()) continue;
+    addresses.insert(host_beside(*own).str());
+    // This may take the default route. Its interface would then carry TCP data too, but no RDMA data.
+    if ((is_rdma(plan.fabric) && owns.size() > 1) || own->address.bits() - own->prefix_length <= 2)
+      addresses.insert(host_in_next_subnet(*own).str());
   }
-  return addresses;
+  return {addresses.begin(), addresses.end()};
 }
 
 bool addresses_are_defaults(const Request& request, Fabric fabric) {

@@ -1,6 +1,7 @@
 // UCX sets up a connection by the kernel's route to the peer's address, whatever the caller's own address is.
 #pragma once
 
+#include "common/base/ip_address.hpp"
 #include "common/model/inventory.hpp"
 #include "common/model/plan.hpp"
 #include "common/model/request.hpp"
@@ -12,8 +13,9 @@ namespace presto {
 // `routes` are those to all workers' addresses, this node's too.
 void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& inventory);
 
-// Where the peers are not known: an address beside each of the slots', as the other nodes' are likely to be.
-std::vector<std::string> likely_peer_addresses(const Plan& plan);
+// Where the peers are not known: addresses near each that a slot here could have, as the other nodes' are
+// likely to be. `behind_routers` are the networks to which the kernel has a route through a gateway.
+std::vector<std::string> likely_peer_addresses(const Plan& plan, const std::vector<Subnet>& behind_routers);
 
 // Whether the slots' addresses are defaults, which may give way to the node's own.
 bool addresses_are_defaults(const Request& request, Fabric fabric);

@@ -11,7 +11,6 @@
 #include <set>
 #include <system_error>
 
-#include "common/base/ip_address.hpp"
 #include "common/system/descriptor.hpp"
 
 namespace presto {
@@ -23,9 +22,13 @@ struct KernelRoute {
   bool is_local = false;
 };
 
+[[noreturn]] void throw_unanswered() {
+  throw std::system_error(errno, std::generic_category(), "cannot ask the kernel for routes");
+}
+
 Descriptor open_route_socket() {
   Descriptor socket(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
-  if (!socket) throw std::system_error(errno, std::generic_category(), "cannot ask the kernel for routes");
+  if (!socket) throw_unanswered();
   return socket;
 }
 
@@ -74,11 +77,26 @@ std::optional<KernelRoute> look_up_route(const Descriptor& socket, const std::st
   alignas(nlmsghdr) std::array<char, 8192> bytes;
   if (::send(socket.get(), &question, question.message.nlmsg_len, 0) < 0 ||
       ::recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT) < ssize_t{sizeof(nlmsghdr)}) {
-    throw std::system_error(errno, std::generic_category(), "cannot ask the kernel for routes");
+    throw_unanswered();
   }
   auto* answer = reinterpret_cast<nlmsghdr*>(bytes.data());
   if (answer->nlmsg_type != RTM_NEWROUTE) return std::nullopt;
   return parse_kernel_route(answer, target->is_v6);
+}
+
+std::optional<Subnet> network_behind_router(nlmsghdr* message) {
+  auto* header = static_cast<rtmsg*>(NLMSG_DATA(message));
+  if (header->rtm_family != AF_INET && header->rtm_family != AF_INET6) return std::nullopt;
+  Subnet network{{.is_v6 = header->rtm_family == AF_INET6}, header->rtm_dst_len};
+  bool has_gateway = false;
+  auto left = RTM_PAYLOAD(message);
+  for (rtattr* field = RTM_RTA(header); RTA_OK(field, left); field = RTA_NEXT(field, left)) {
+    if (field->rta_type == RTA_DST)
+      std::memcpy(network.address.bytes.data(), RTA_DATA(field), network.address.used_bytes().size());
+    has_gateway = has_gateway || field->rta_type == RTA_GATEWAY || field->rta_type == RTA_VIA ||
+                  field->rta_type == RTA_MULTIPATH;
+  }
+  return has_gateway && network.prefix_length > 0 ? std::optional(network) : std::nullopt;
 }
 
 std::string interface_name(unsigned index) {
@@ -113,6 +131,30 @@ PeerRoutes routes_to(const std::vector<std::string>& addresses) {
   }
   for (const unsigned index : interfaces) routes.devices.insert(interface_name(index));
   return routes;
+}
+
+std::vector<Subnet> networks_behind_routers() {
+  const Descriptor socket = open_route_socket();
+  const struct {
+    nlmsghdr message;
+    rtmsg route;
+  } question{{.nlmsg_len = NLMSG_LENGTH(sizeof(rtmsg)),
+              .nlmsg_type = RTM_GETROUTE,
+              .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+             {}};
+  if (::send(socket.get(), &question, question.message.nlmsg_len, 0) < 0) throw_unanswered();
+  std::vector<Subnet> networks;
+  alignas(nlmsghdr) std::array<char, 32768> bytes;  // the most that the kernel puts in one datagram
+  for (;;) {
+    // Each recv() has the kernel queue the next part.
+    ssize_t left = ::recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    if (left <= 0) throw_unanswered();
+    for (auto* message = reinterpret_cast<nlmsghdr*>(bytes.data()); NLMSG_OK(message, left);
+         message = NLMSG_NEXT(message, left)) {
+      if (message->nlmsg_type != RTM_NEWROUTE) return networks;
+      if (const std::optional<Subnet> network = network_behind_router(message)) networks.push_back(*network);
+    }
+  }
 }
 
 }  // namespace presto

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/ip_address.hpp"
 #include "common/model/route.hpp"
 
 namespace presto {
@@ -14,5 +15,8 @@ std::optional<Route> route_to(const std::string& address);
 
 // Throws likewise.
 PeerRoutes routes_to(const std::vector<std::string>& addresses);
+
+// Those with a route of their own through a gateway, in any table. Throws likewise.
+std::vector<Subnet> networks_behind_routers();
 
 }  // namespace presto

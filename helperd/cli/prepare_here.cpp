@@ -9,7 +9,7 @@ Plan prepare_here(const Request& request, const Inventory& inventory, const Gran
                   const Environment& user) {
   Plan plan = prepare(request, inventory, grant, site, user);
   if (inventory.recorded || plan.fabric == Fabric::off) return plan;
-  std::vector<std::string> addresses = likely_peer_addresses(plan);
+  std::vector<std::string> addresses = likely_peer_addresses(plan, networks_behind_routers());
   std::ranges::move(distinct_addresses(plan.slots), std::back_inserter(addresses));
   PeerRoutes routes = routes_to(addresses);
   routes.unrouted.clear();

@@ -112,7 +112,7 @@ void read_live_links(Inventory& inventory, const Locator& locate) {
   for (const Link& link : links) {
     const PciFunction card = card_of_interface(links, link.name);
     net_devices.push_back({link.name, !link.up, false, link.loopback, link.addresses, card.address, card.id(),
-                           locate(card), link.default_route});
+                           locate(card), link.default_route, link.later_addresses});
   }
   std::vector<RdmaPort> ports;
   for (const std::string& device : list_folder("/sys/class/infiniband")) {

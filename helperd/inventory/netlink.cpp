@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "common/base/format.hpp"
@@ -133,8 +134,23 @@ std::optional<std::string> reachable_address(const Entry<ifaddrmsg>& entry) {
   return text("{}/{}", address, header.ifa_prefixlen);
 }
 
+// `entries` are in the kernel's order, which is that of getifaddrs().
+void mark_later_addresses(std::vector<Link>& links, const std::vector<Entry<ifaddrmsg>>& entries) {
+  std::set<std::pair<int, int>> have_first;  // links and families
+  for (const auto& entry : entries) {
+    const auto link = std::ranges::find(links, static_cast<int>(entry.header.ifa_index), &Link::index);
+    const auto address = reachable_address(entry);
+    if (link == links.end() || !address) continue;
+    const std::string label = attribute_text(entry.attributes, IFA_LABEL);
+    if ((!label.empty() && label != link->name) ||
+        !have_first.emplace(link->index, entry.header.ifa_family).second)
+      link->later_addresses.push_back(*address);
+  }
+}
+
 void add_addresses(std::vector<Link>& links) {
   auto entries = dump<ifaddrmsg>(RTM_GETADDR);
+  mark_later_addresses(links, entries);
   const auto drawbacks = [](const Entry<ifaddrmsg>& entry) {
     constexpr unsigned passing = IFA_F_SECONDARY | IFA_F_DEPRECATED | IFA_F_TENTATIVE;
     const bool is_v4 = entry.header.ifa_family == AF_INET;

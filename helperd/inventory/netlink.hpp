@@ -14,9 +14,10 @@ struct Link {
   bool default_route = false;  // the best one leaves through it
   std::string default_source;  // the source address that this route names, if any
   std::string default_gateway;
-  int parent = 0;                      // of a VLAN, macvlan or IPoIB partition
-  int master = 0;                      // the bond, team or bridge that it is part of
-  std::vector<std::string> addresses;  // those that other nodes can reach, the preferred one first
+  int parent = 0;                            // of a VLAN, macvlan or IPoIB partition
+  int master = 0;                            // the bond, team or bridge that it is part of
+  std::vector<std::string> addresses;        // those that other nodes can reach, the preferred one first
+  std::vector<std::string> later_addresses;  // as in NetDevice
 };
 
 // Throws Refusal.

@@ -73,7 +73,10 @@ bool SlurmNode::could_take_node_address(const Plan& plan) {
       !addresses_are_defaults(step_.request, plan.fabric))
     return false;
   const Plan other = prepare_with(true, step_.submitted);
-  return !other.slots.empty() && distinct_addresses(other.slots) != distinct_addresses(plan.slots);
+  // A TCP slot with several cards keeps its address, and gives up the other cards.
+  return !other.slots.empty() &&
+         (distinct_addresses(other.slots) != distinct_addresses(plan.slots) ||
+          !std::ranges::equal(other.slots, plan.slots, {}, &Slot::rails, &Slot::rails));
 }
 
 void SlurmNode::follow_routes(Plan& plan,
@@ -81,7 +84,7 @@ void SlurmNode::follow_routes(Plan& plan,
   std::vector<std::string> addresses = addresses_of_peers();
   // Under another --mpi the other nodes' addresses are not known.
   const bool are_known = !addresses.empty() || step_.node_count == 1;
-  if (!are_known) addresses = likely_peer_addresses(plan);
+  if (!are_known) addresses = likely_peer_addresses(plan, networks_behind_routers());
   std::ranges::move(distinct_addresses(plan.slots), std::back_inserter(addresses));
   routes_ = routes_to(addresses);
   if (!are_known) routes_->unrouted.clear();

@@ -26,8 +26,11 @@ slurm_conf() { put "/run/slurm.conf=$(printf '%s\n' "$@")"; }
   hosts '203.0.113.11 n01' '203.0.113.12 n02'
   node ip addr add 192.0.2.21/24 dev eth0
   slurm_conf 'NodeName=other NodeAddr=203.0.113.7' 'NodeName=n[00-02],big NodeAddr=192.0.2.[20-22,40] CPUs=2'
-  connects_as 'eth0 192.0.2.21'
-  connects_as 'eth0 192.0.2.21' --address eth0
+  gives 192.0.2.21 .address --workers 1 --ucx off
+  gives 192.0.2.21 .address --workers 1 --ucx off --address eth0
+  # UCX listens only on the first.
+  connects_as 'eth0 192.0.2.11'
+  connects_as 'eth0 192.0.2.21' --address 192.0.2.21/32
   connects_as 'pub0 203.0.113.11' --address pub0
 }
 
@@ -66,6 +69,16 @@ slurm_conf() { put "/run/slurm.conf=$(printf '%s\n' "$@")"; }
   connects_as 'eth0 192.0.2.11'
   node ip route add default via 192.0.2.1
   SLURM_LAUNCH_NODE_IPADDR=198.51.100.99 connects_as 'eth0 192.0.2.11'
+  run -0 plan --workers 1
+  [[ $output == *"only on the first address of eth0"*"[address-not-first]"* ]]
+}
+
+@test "an address with a label does not count as the first, and UCX cannot use it" {
+  ip_batch 'addr flush dev eth0' 'addr add 198.51.100.99/24 dev eth0 label eth0:vip' 'addr add 192.0.2.11/24 dev eth0'
+  run -0 plan --workers 1 --address 192.0.2.0/24
+  [[ $output != *"[address-not-first]"* ]]
+  run -0 plan --workers 1 --address 198.51.100.0/24
+  [[ $output == *"[address-not-first]"* ]]
 }
 
 @test "with routing to the host, the address is that on lo, unless UCX is to listen and the uplink is in a network" {

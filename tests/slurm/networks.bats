@@ -21,9 +21,9 @@ with_each_ucx() {
   LD_LIBRARY_PATH=$PRESTO_CONDA_UCX/lib "$1"
 }
 
-# The same without the plugin. The workers find each other in the last step's step.json.
+# exec_all_to_all [OPTION...]: the same without the plugin. The workers find each other in the last step's step.json.
 exec_all_to_all() {
-  user srun -N2 --ntasks-per-node=2 presto-slots exec --ucx=tcp --port=10000 -- \
+  user srun -N2 --ntasks-per-node=2 presto-slots exec --ucx=tcp --port=10000 "$@" -- \
     "$PREFIX/tests/ucx-worker" exchange run --patience 30
   is "$status $(lines_with ' intact with ')" "0 4"
 }
@@ -55,6 +55,7 @@ exec_all_to_all() {
   on_each_node 'ip route add 198.51.$((3 - @)).0/24 via 192.0.2.1$((3 - @))'
   all_to_all "${step[@]}" --presto-address=eth1
   is "$(addresses)" "198.51.1.1 198.51.1.1 198.51.2.1 198.51.2.1"
+  exec_all_to_all --address=eth1
 }
 
 @test "where the network drops a foreign source, a default falls to the node's address and a typed one is refused" {
@@ -76,4 +77,29 @@ exec_all_to_all() {
   is "$(lines_with '[address-fell-back]') $(addresses)" "1 192.0.2.11 192.0.2.11 192.0.2.12 192.0.2.12"
   user srun "${step[@]}" --presto-verify=off --presto-address=eth1 true
   [[ $status != 0 && $output == *"n1: the kernel has no route to the workers at 198.51.2.1 [address-unreachable]"* ]]
+}
+
+@test "one worker gives up a second card that leads nowhere" {
+  second_card br1 198.51.@.1/24
+  all_to_all -N2 --presto-workers=1 --presto-ucx=tcp --presto-timeout=10
+  is "$(lines_with '[address-fell-back]') $(jq -c '[.slots[].rails]' run/step.json)" '1 [["eth0"],["eth0"]]'
+}
+
+@test "a second card with IPv6 alone works beside one with IPv4" {
+  second_card br1 'fd00:1::1@/64 nodad'
+  connect() {
+    all_to_all "${step[@]}"
+    on_own_cards fd00:1::1
+  }
+  with_each_ucx connect
+}
+
+@test "UCX listens only on an interface's first address, which workers take if they may, and else are told of" {
+  second_card br1 198.51.100.1@/24
+  on_each_node 'ip addr add 198.51.100.2@/24 dev eth1; ip addr add 203.0.113.1@/24 dev eth1'
+  for node in n1 n2; do start-daemon $node; done
+  all_to_all "${step[@]}" --presto-address=198.51.100.0/24
+  is "$(lines_with 'presto: warning')" 0
+  user srun "${step[@]}" --presto-timeout=8 --presto-address=203.0.113.0/24 true
+  [[ $status != 0 && $output == *"only on the first address of eth1"*"[address-not-first]"* ]]
 }

@@ -61,10 +61,26 @@ TEST_CASE("a peer without a route is an error that names it") {
   CHECK(mentions(node.plan.findings[0].message, "10.0.2.5 and 1 more"));
 }
 
-TEST_CASE("unknown peers are looked for beside each address, and for routed rails in the next subnet") {
-  CHECK(likely_peer_addresses(TwoCards(Fabric::tcp, "10.0.4.1").plan) == Strings{"10.0.0.1", "10.0.4.2"});
-  CHECK(likely_peer_addresses(TwoCards(Fabric::roce, "10.0.4.1").plan) ==
-        Strings{"10.0.0.1", "10.0.1.1", "10.0.4.2", "10.0.5.2"});
+TEST_CASE("unknown peers are looked for beside each address, and for RDMA in the next subnet") {
+  CHECK(likely_peer_addresses(TwoCards(Fabric::tcp, "10.0.4.1").plan, {}) == Strings{"10.0.0.1", "10.0.4.2"});
+  CHECK(likely_peer_addresses(TwoCards(Fabric::roce, "10.0.4.1").plan, {}) ==
+        Strings{"10.0.0.1", "10.0.1.5", "10.0.4.2", "10.0.5.1"});
+}
+
+TEST_CASE("unknown peers are looked for on the rails that no slot here has") {
+  const Plan plan{.fabric = Fabric::tcp, .other_addresses = {"10.0.0.5/24", "fd00::1/64"}};
+  CHECK(likely_peer_addresses(plan, {}) == Strings{"10.0.0.1", "fd00::2"});
+}
+
+TEST_CASE("unknown peers are looked for in routed networks near an own address, and not in far ones") {
+  const auto with_route_to = [](const std::string& network) {
+    return likely_peer_addresses({.fabric = Fabric::tcp, .other_addresses = {"10.0.4.5/24"}},
+                                 {parse_subnet(network).value()});
+  };
+  CHECK(with_route_to("10.0.9.0/24") == Strings{"10.0.4.1", "10.0.9.0"});
+  CHECK(with_route_to("10.0.0.0/8") == Strings{"10.0.4.1", "10.0.5.5"});
+  CHECK(with_route_to("10.244.0.0/16") == Strings{"10.0.4.1"});
+  CHECK(with_route_to("a00::/16") == Strings{"10.0.4.1"});
 }
 
 }  // namespace presto::test
