@@ -21,7 +21,8 @@ class OpenCall {
     if (!easy_) throw std::bad_alloc();
     // A server need not understand 100-continue, and a statement is no form.
     if (call_.body) call_.headers.insert(call_.headers.end(), {"Expect:", "Content-Type: text/plain"});
-    for (const std::string& header : call_.headers) headers_.reset(::curl_slist_append(headers_.release(), header.c_str()));
+    for (const std::string& header : call_.headers)
+      headers_.reset(::curl_slist_append(headers_.release(), header.c_str()));
     set(CURLOPT_URL, call_.url.c_str());
     set(CURLOPT_PROXY, "");
     set(CURLOPT_NOSIGNAL, 1L);
@@ -33,6 +34,7 @@ class OpenCall {
     set(CURLOPT_WRITEDATA, &result_);
     set(CURLOPT_HEADERFUNCTION, take_header);
     set(CURLOPT_HEADERDATA, &result_);
+    if (call_.deletes) set(CURLOPT_CUSTOMREQUEST, "DELETE");
     if (call_.body) set(CURLOPT_POSTFIELDS, call_.body->c_str());
   }
 
@@ -60,7 +62,8 @@ class OpenCall {
   std::string describe(CURLcode code) const {
     if (code == CURLE_OK) return "";
     if (code == CURLE_OPERATION_TIMEDOUT) return text("no answer in {} s", call_.time.count());
-    if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY) return "the answer is not HTTP";
+    if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY)
+      return "the answer is not HTTP";
     if (code == CURLE_WRITE_ERROR) return "the answer is too long";
     const long fault = code == CURLE_COULDNT_CONNECT ? number(CURLINFO_OS_ERRNO) : 0;
     return fault != 0 ? describe_errno(static_cast<int>(fault)) : ::curl_easy_strerror(code);
@@ -92,7 +95,8 @@ struct Dialer::Queue {
   // Moves every open call on. Whether one has finished.
   bool advance() {
     for (; open.size() < max_open_calls && !waiting.empty(); waiting.pop_front()) {
-      auto call = std::make_unique<OpenCall>(std::move(waiting.front().first), std::move(waiting.front().second));
+      auto call =
+          std::make_unique<OpenCall>(std::move(waiting.front().first), std::move(waiting.front().second));
       CURL* const handle = call->handle();
       ::curl_multi_add_handle(multi.get(), handle);
       open[handle] = std::move(call);
@@ -124,7 +128,8 @@ void Dialer::dial(RemoteCall call, Handler handler) {
 
 void Dialer::run_for(std::chrono::milliseconds time) {
   for (const Deadline end(time); !end.passed() && !(queue_->open.empty() && queue_->waiting.empty());) {
-    if (!queue_->advance()) ::curl_multi_poll(queue_->multi.get(), nullptr, 0, end.milliseconds_left(), nullptr);
+    if (!queue_->advance())
+      ::curl_multi_poll(queue_->multi.get(), nullptr, 0, end.milliseconds_left(), nullptr);
   }
 }
 

@@ -14,6 +14,7 @@ struct RemoteCall {
   std::string url;
   bool only_connects = false;
   std::optional<std::string> body;  // to POST
+  bool deletes = false;
   std::vector<std::string> headers{"X-Presto-User: presto-slots"};
   std::chrono::seconds time{5};
 };

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # etc/sbatch/run-sql against a scripted coordinator, in a network namespace of its own.
+# shellcheck disable=SC2016 # commands for an inner shell
 
 bats_require_minimum_version 1.5.0
 
@@ -8,7 +9,8 @@ setup() {
   # Statement N gets reply-N: header lines, then the body on the last line. Each request is noted in `asked`.
   cat > answer << 'END'
 #!/bin/bash
-read -r _ path _
+read -r method path _
+[ "$method" != DELETE ] || path="DELETE $path"
 while read -r header && header=${header%$'\r'} && [ -n "$header" ]; do
   case $header in
     Content-Length:*) read_bytes=${header#*: } ;;
@@ -70,6 +72,34 @@ END
   [ "$status" = 2 ]
   PRESTO_SERVER='' sql A
   [ "$status" = 2 ]
+}
+
+@test "a query is cancelled when its client gets a signal, or its rows cannot be written" {
+  for number in {1..200}; do echo '{"nextUri": "http://127.0.0.1:8080/next", "data": [[1]]}' > "reply-$number"; done
+  client=(nsenter -t "$server" -n presto-slots run-sql A B)
+  run bash -c '"$@" | head -n 1; echo "${PIPESTATUS[0]}"' - "${client[@]}"
+  [[ $(tail -n 1 asked) = 'DELETE /next' && $output = $'1\n'* ]]
+  rm asked
+  run bash -c '"$@" > /dev/full' - "${client[@]}"
+  [[ $status = 1 && $output == *"[output-failed]"* && $(xargs < asked) = 'A DELETE /next' ]]
+  rm asked
+  run bash -c '"$@" & until [ -s asked ]; do sleep 0.01; done; kill $!; wait $!' - "${client[@]}"
+  [[ $status = 143 && $(tail -n 1 asked) = 'DELETE /next' ]]
+}
+
+@test "a comment ends at a carriage return, and no statement runs if one argument is in UTF-16 or empty" {
+  sql A $'\xff\xfeSELECT 1'
+  [[ $status = 2 && $output == *UTF-16* ]]
+  sql A '-- nothing'
+  [ "$status" = 2 ]
+  sql $'A; -- first\rB'
+  [ "$(< asked)" = $'A\n-- first\rB' ]
+}
+
+@test "after USE, a bare table of the coordinator's own is metadata too" {
+  printf '%s\n' 'X-Presto-Set-Catalog: system' 'X-Presto-Set-Schema: runtime' '{}' > reply-1
+  PRESTO_SESSION=native_cudf_exchange_enabled=true sql 'USE system.runtime' 'SELECT 1 FROM nodes' 'SELECT 1 FROM hive.a.b'
+  [ "$(sed 's/.*=//' asked | xargs)" = "true] false] true]" ]
 }
 
 @test "statements about metadata run without the cuDF exchange, and queries with it" {

@@ -141,6 +141,33 @@ END
   nothing_is_left
 }
 
+@test "programs that outlive a wrapper script or the client are killed and named" {
+  cat > profiler << 'END'
+#!/bin/sh
+(trap '' TERM; sleep $((PRESTO_WORKER_ID == 1 ? 300 : 0))) &
+"$@"
+exit
+END
+  chmod 755 profiler
+  run_job -N1 --presto-workers=2 sbatch/cpu.sbatch --wrapper ./profiler --wrapped-workers all \
+    sh -c 'trap "" TERM; sleep 300 &'
+  is "$status" 0
+  [[ $output == *"the client, or a program that it had started, still ran 5 s after SIGTERM"* ]]
+  [[ $output == *"the command of worker 1 ended before programs"*"killed: "*"sleep [process-killed]"* ]]
+  nothing_is_left
+}
+
+@test "what a set-up command prints is not among the lines of up, and its failure is told" {
+  in_allocation -N1 --presto-workers=1 << 'END'
+eval "$(presto-slots cluster up --kind cpu --setup './run-sql "touch evaluated"')"
+presto-slots cluster down
+presto-slots cluster run --kind cpu --setup 'exit 9' touch queried || echo "status $?"
+END
+  [[ $output == *"touch evaluated"*"is down"*"ended with status 9 [setup-failed]"*"status 9" ]]
+  [[ ! -e evaluated && ! -e queried ]]
+  nothing_is_left
+}
+
 @test "a signal stops the cluster and the client, and leaves the allocation" {
   in_allocation -N1 --presto-workers=1 << 'END'
 presto-slots cluster run --kind cpu sh -c 'touch began; sleep 300' &
@@ -154,12 +181,12 @@ END
 }
 
 @test "CPU workers run from an image, where an env file beats it and a server has a temporary folder of its own" {
-  make_image image A=image B=image TMPDIR=/absent LIBCUDF_KERNEL_CACHE_PATH=/usr/data/cache
-  printf '\xef\xbb\xbf# from Windows\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n[ -n "$D" ] && E=1' > worker.env
+  make_image image.sqsh A=image B=image TMPDIR=/absent LIBCUDF_KERNEL_CACHE_PATH=/usr/data/cache
+  printf '\xef\xbb\xbf# from Windows\r\nset -eux\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n[ -n "${D:-}" ] && E=1' > worker.env
   echo B=own > coordinator.env
   printf '#!/bin/sh\necho "sees $A $B $C $UCX_NET_DEVICES $(mktemp) $LIBCUDF_KERNEL_CACHE_PATH"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
   chmod 755 sbatch/config/server
-  PRESTO_WORKER_IMAGE=$PWD/image PRESTO_COORDINATOR_IMAGE=$PWD/image PRESTO_MOUNTS=$image_mounts \
+  PRESTO_WORKER_IMAGE=image.sqsh PRESTO_COORDINATOR_IMAGE=$PWD/image.sqsh PRESTO_MOUNTS=$image_mounts \
     PRESTO_LAUNCHER=$PWD/sbatch/config/server PRESTO_NATIVE_SERVER=$PWD/sbatch/config/server \
     run_job sbatch/cpu.sbatch --env-file worker.env --coordinator-env-file coordinator.env
   is "$status" 0
@@ -187,11 +214,14 @@ END
 
 @test "bad input is refused before any server starts, and a refused start can be tried again in its folder" {
   printf 'A=1\nPASSWORD=open sesame\n' > sbatch/bad.env
+  printf '# $SLURM_PROCID\nA=$PRESTO_WORKER_IDS\nLOG=cufile-${PRESTO_WORKER_ID}.log\n' > sbatch/each.env
   in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
 try() { presto-slots cluster "$@" 2>&1 | tee -a said | grep -o '\[[a-z-]*\]$' | xargs; }
 try up --set node.id=x
 try up --set no-value
 try up --env-file bad.env
+try up --env-file each.env
+try up --worker-image absent.sqsh
 try up --config absent
 try run ./absent
 try down --dir absent
@@ -202,9 +232,10 @@ try run --kind cpu --dir run
 SLURM_JOB_ID= try up
 SLURM_HET_SIZE=2 try up
 END
-  is "$(tr -d '[]' <<< "$output" | xargs)" "option-invalid option-invalid env-file-invalid cluster-config-missing \
-command-failed cluster-unknown template-unfilled template-size-invalid coordinator-memory-large run-folder-in-use \
+  is "$(tr -d '[]' <<< "$output" | xargs)" "option-invalid option-invalid env-file-invalid env-file-invalid \
+option-invalid cluster-config-missing command-failed cluster-unknown template-unfilled template-size-invalid coordinator-memory-large run-folder-in-use \
 cluster-needs-job cluster-needs-job"
   grep -F 'bad.env: line 2: command not found [' said
+  grep -F 'each.env: line 3 needs $PRESTO_WORKER_ID,' said
   nothing_is_left
 }

@@ -21,7 +21,8 @@ namespace {
 sigset_t stop_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU}) ::sigaddset(&signals, number);
+  for (const int number : {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU})
+    ::sigaddset(&signals, number);
   struct sigaction hang_up {};
   ::sigaction(SIGHUP, nullptr, &hang_up);
   const bool is_under_nohup = hang_up.sa_handler == SIG_IGN;
@@ -34,7 +35,8 @@ bool keep_only_log(const char* log, const std::vector<int>& inherited) {
   for (const int number : inherited) ::fcntl(number, F_SETFD, FD_CLOEXEC);
   const int input = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
   const int output = ::open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  return ::dup2(input, STDIN_FILENO) >= 0 && ::dup2(output, STDOUT_FILENO) >= 0 && ::dup2(output, STDERR_FILENO) >= 0;
+  return ::dup2(input, STDIN_FILENO) >= 0 && ::dup2(output, STDOUT_FILENO) >= 0 &&
+         ::dup2(output, STDERR_FILENO) >= 0;
 }
 
 std::vector<int> descriptors_above_stderr() {
@@ -68,10 +70,12 @@ pid_t start_child(std::vector<std::string> words, const ChildOptions& options) {
     if (options.group == ChildOptions::Group::own) ::setpgid(0, 0);
     if (options.group == ChildOptions::Group::own_session) ::setsid();
     if (!options.outlives_us) ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (options.prints_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
     sigset_t none;
     ::sigemptyset(&none);
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
-    if (options.log.empty() || keep_only_log(options.log.c_str(), inherited)) ::execvpe(arguments[0], arguments.data(), variables.data());
+    if (options.log.empty() || keep_only_log(options.log.c_str(), inherited))
+      ::execvpe(arguments[0], arguments.data(), variables.data());
     const auto fault = static_cast<char>(errno);
     write_all(fault_writer.get(), {&fault, 1});
     ::_exit(1);

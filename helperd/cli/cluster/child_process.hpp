@@ -19,6 +19,7 @@ struct ChildOptions {
   Group group = Group::ours;
   std::string log;  // its output is appended here and it has no other file of ours; empty: it has them all
   bool outlives_us = false;
+  bool prints_to_stderr = false;
 };
 
 // It starts with no signal blocked. Throws Refusal if the program cannot be run.

@@ -64,7 +64,8 @@ std::string for_shell(const std::string& word) {
 
 int start_cluster(const Invocation& invocation, bool stays_up) {
   const Environment environment = parse_environment(environ);
-  const ClusterSettings settings = read_cluster_settings(invocation, environment);
+  ClusterSettings settings = read_cluster_settings(invocation, environment);
+  settings.output_is_for_eval = stays_up;
   const std::vector<std::string>& client = invocation.operands;
   // A set-up command may be what makes the client.
   if (!client.empty() && settings.setup.empty() && settings.cpu_setup.empty() &&

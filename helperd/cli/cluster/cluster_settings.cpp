@@ -140,10 +140,22 @@ std::vector<std::string> checked_overrides(const Invocation& invocation, const s
   return invocation.lists.at(option);
 }
 
+// pyxis takes a name that begins with neither / nor . for one in a registry.
+std::string checked_image(const Invocation& invocation, const std::string& option) {
+  const std::string image = invocation.get(option);
+  const bool is_marked = image.starts_with('/') || image.starts_with('.');
+  if (is_marked || (!image.ends_with(".sqsh") && !image.ends_with(".squashfs"))) return image;
+  if (real_path(image).empty()) {
+    refuse_usage(text("--{} names {}, and there is no such file here", option, image),
+                 "Give the image's whole path.");
+  }
+  return std::filesystem::absolute(image);
+}
+
 ServerSettings server_settings(const Invocation& invocation, const std::string& prefix,
                                const std::string& image_option) {
   const std::string env_file = invocation.get(prefix + "env-file");
-  return {.image = invocation.get(image_option),
+  return {.image = checked_image(invocation, image_option),
           .overrides = checked_overrides(invocation, prefix + "set"),
           .env_file = env_file.empty() ? Environment{} : read_env_file(env_file)};
 }

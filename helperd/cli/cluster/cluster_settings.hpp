@@ -41,6 +41,7 @@ struct ClusterSettings {
   std::string wrapped_workers;
   std::string setup;
   std::string cpu_setup;
+  bool output_is_for_eval = false;  // so the rows of a set-up command must stay out of it
   std::string session;
   CudfExchange cudf_exchange = CudfExchange::coordinator;
   std::chrono::seconds start_timeout{};

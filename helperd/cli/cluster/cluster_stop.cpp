@@ -24,7 +24,8 @@ constexpr std::size_t max_workers_log_bytes = std::size_t{64} << 20U;
 // Asks ever more rarely, since the answer may come from slurmctld.
 template <typename Condition>
 bool comes_true(const Deadline& deadline, Condition condition) {
-  for (std::chrono::milliseconds pause(20); !condition(); pause = std::min(pause * 5 / 4, longest_stop_pause)) {
+  for (std::chrono::milliseconds pause(20); !condition();
+       pause = std::min(pause * 5 / 4, longest_stop_pause)) {
     if (deadline.passed() || take_stop_signal() == SIGINT) return false;
     std::this_thread::sleep_for(pause);
   }
@@ -33,7 +34,8 @@ bool comes_true(const Deadline& deadline, Condition condition) {
 
 Finding killed_after_grace(const std::string& who, const Deadline& grace) {
   return make_finding(Code::server_killed,
-                      grace.passed() ? text("{} still ran {:g} s after SIGTERM, and had to be killed", who, grace.allowed_seconds())
+                      grace.passed() ? text("{} still ran {:g} s after SIGTERM, and had to be killed", who,
+                                            grace.allowed_seconds())
                                      : who + " still ran at Ctrl-C, and had to be killed",
                       "A profile or log may be cut short. To give more time, raise --grace or PRESTO_GRACE.");
 }
@@ -42,7 +44,8 @@ Findings name_remaining_workers(const ClusterRecord& record, const Deadline& gra
   const IdSet ended = ended_workers(record);
   IdSet ids;
   std::vector<std::string> nodes;
-  for (const StepRecord step = workers_step_record(record).value_or(StepRecord{}); const Worker& worker : step.workers) {
+  for (const StepRecord step = workers_step_record(record).value_or(StepRecord{});
+       const Worker& worker : step.workers) {
     if (ended.contains(worker.id)) continue;
     ids.insert(worker.id);
     nodes.push_back(worker.node);
@@ -53,16 +56,36 @@ Findings name_remaining_workers(const ClusterRecord& record, const Deadline& gra
   return {finding};
 }
 
+Findings name_killed_leftovers(const ClusterRecord& record) {
+  IdSet ids;
+  std::string programs;
+  for (const int id : ended_workers(record)) {
+    const std::string names = read_attribute(record.path(text("{}/{}", ended_folder_name, id)));
+    if (!names.empty()) ids.insert(id);
+    if (programs.empty()) programs = names;
+  }
+  if (ids.empty()) return {};
+  return {make_finding(
+      Code::process_killed,
+      text("the command of worker{} {} ended before programs that it had started, which had to be killed: {}",
+           ids.size() > 1 ? "s" : "", ids.str(), programs),
+      "A profile or log may be cut short. If the wrapper or the server is a script, let it start its "
+      "program with exec, which then has the whole grace time.")};
+}
+
 Findings stop_steps(const ClusterRecord& record, std::initializer_list<ServerStep::Of> which) {
   std::map<ServerStep::Of, ServerStep> steps;
   for (const ServerStep::Of of : which) steps.emplace(of, ServerStep(record, of));
   const auto none = [&](bool (ServerStep::*state)() const) {
-    return [&steps, state] { return std::ranges::none_of(steps, [&](const auto& entry) { return (entry.second.*state)(); }); };
+    return [&steps, state] {
+      return std::ranges::none_of(steps, [&](const auto& entry) { return (entry.second.*state)(); });
+    };
   };
   // Only once: many profilers take a second SIGTERM as the order to give up.
   for (const auto& [of, step] : steps) step.send("TERM");
   Findings findings;
-  if (const Deadline grace{std::chrono::seconds(record.grace_seconds)}; !comes_true(grace, none(&ServerStep::is_running))) {
+  if (const Deadline grace{std::chrono::seconds(record.grace_seconds)};
+      !comes_true(grace, none(&ServerStep::is_running))) {
     for (const auto& [of, step] : steps) {
       if (!step.is_running()) continue;
       findings += of == ServerStep::Of::workers ? name_remaining_workers(record, grace)
@@ -75,8 +98,9 @@ Findings stop_steps(const ClusterRecord& record, std::initializer_list<ServerSte
   }
   // A node gives its ports back a moment after srun has left.
   if (!comes_true(Deadline(after_kill_time), none(&ServerStep::is_known_to_slurm))) {
-    findings += make_finding(Code::server_not_stopped, text("Slurm has not ended a step of the cluster in job {}", record.job),
-                             "squeue --steps shows it. Cancel the job, and tell the admin if one of its nodes hangs.");
+    findings += make_finding(
+        Code::server_not_stopped, text("Slurm has not ended a step of the cluster in job {}", record.job),
+        "squeue --steps shows it. Cancel the job, and tell the admin if one of its nodes hangs.");
   }
   return findings;
 }
@@ -141,7 +165,8 @@ Findings stop_cluster(ClusterRecord& record) {
   enter("stopping");
   const Findings of_steps = stop_steps(record, {ServerStep::Of::workers, ServerStep::Of::coordinator});
   if (!has_error(of_steps)) enter("down");
-  return findings += of_steps;
+  findings += of_steps;
+  return findings += name_killed_leftovers(record);
 }
 
 Findings stop_coordinator(const ClusterRecord& record) {

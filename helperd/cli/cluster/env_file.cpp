@@ -1,5 +1,6 @@
 #include "helperd/cli/cluster/env_file.hpp"
 
+#include <cctype>
 #include <cerrno>
 
 #include "common/base/format.hpp"
@@ -18,7 +19,7 @@ constexpr std::chrono::seconds env_file_time{30};
 // Ours stay readable but are no longer exported, so what is exported afterwards is the file's, even where
 // its value is the same. The list lies between two empty entries.
 constexpr const char* list_assignments =
-    R"(export -n $(compgen -e); set -ae; eval "$PRESTO_ENV_TEXT"; set +ae; printf '\0'; unset IFS;)"
+    R"(export -n $(compgen -e); set -ae; eval "$PRESTO_ENV_TEXT"; set +aevx; printf '\0'; unset IFS;)"
     R"( for presto_name in $(compgen -e); do printf '%s=%s\0' "$presto_name" "${!presto_name}"; done; printf '\0')";
 
 [[noreturn]] void refuse_env_file(const std::string& path, std::string_view why) {
@@ -38,14 +39,47 @@ std::string complaint_of_bash(const std::string& output, const std::string& path
   return "a command in it fails";
 }
 
+bool uses_variable(std::string_view line, std::string_view name) {
+  const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  for (std::size_t at = line.find(name); at != std::string_view::npos; at = line.find(name, at + 1)) {
+    const std::string_view before = line.substr(0, at);
+    const std::size_t end = at + name.size();
+    const bool is_read =
+        before.ends_with('$') || before.ends_with("${") || before.find("$((") != std::string_view::npos;
+    if (is_read && !is_in_name(before.back()) && (end == line.size() || !is_in_name(line[end]))) return true;
+  }
+  return false;
+}
+
+// These would be empty, or those of the batch script, for every server alike.
+void check_no_worker_variable(std::string_view line, std::size_t number, const std::string& path) {
+  if (trim(line).starts_with('#')) return;
+  for (const char* name :
+       {"PRESTO_WORKER_ID", "PRESTO_LOCAL_WORKER_ID", "PRESTO_WORKER_DIR", "PRESTO_NODE_ID", "PRESTO_ETC_DIR",
+        "PRESTO_NUMA_NODES", "PRESTO_CPUS", "PRESTO_MEMORY_GB", "PRESTO_INTERNAL_ADDRESS", "PRESTO_HTTP_PORT",
+        "PRESTO_UCX_PORT", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"}) {
+    if (!uses_variable(line, name)) continue;
+    throw Refusal(make_finding(
+        Code::env_file_invalid,
+        text("cannot use the env file {}: line {} needs ${}, but the file is read once for all servers", path,
+             number, name),
+        text("Set that variable in each worker's task instead: --wrapped-workers all --wrapper 'env "
+             "NAME=\"${}\"'.",
+             name)));
+  }
+}
+
 }  // namespace
 
 Environment read_env_file(const std::string& path) {
   const auto bytes = read_file(path, max_env_file_bytes);
   if (!bytes) refuse_env_file(path, describe_errno(errno));
   std::string script;
-  for (const std::string plain = plain_text(*bytes); const std::string_view line : lines_of(plain))
+  std::size_t number = 0;
+  for (const std::string plain = plain_text(*bytes); const std::string_view line : lines_of(plain)) {
+    check_no_worker_variable(line, ++number, path);
     script.append(line) += '\n';
+  }
   if (script.find('\0') != std::string::npos) refuse_env_file(path, "it is not text");
 
   // A last line such as `[ -n "$A" ] && B=1` is no failure.

@@ -1,6 +1,8 @@
 // presto-slots run-sql: the small client of the sbatch templates.
 #include <unistd.h>
 
+#include <csignal>
+
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
@@ -16,6 +18,28 @@ namespace presto {
 namespace {
 
 constexpr std::chrono::seconds page_time{300};
+constexpr unsigned cancel_seconds = 4;
+
+volatile std::sig_atomic_t caught_signal = 0;
+
+// The alarm ends us if the coordinator or the reader of our rows hangs.
+void note_signal(int number) {
+  caught_signal = number;
+  ::alarm(cancel_seconds);
+}
+
+void end_by_caught_signal(int /*alarm*/ = 0) {
+  std::signal(caught_signal, SIG_DFL);
+  std::raise(caught_signal);
+}
+
+// So that the query can be cancelled first.
+void delay_stop_signals() {
+  std::signal(SIGALRM, end_by_caught_signal);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    if (std::signal(number, note_signal) == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+}
 
 std::string column_text(const Json& value) {
   const std::string plain = value.is_string()         ? value.get<std::string>()
@@ -33,7 +57,26 @@ std::string column_text(const Json& value) {
 void print_row(const Json& row) {
   std::vector<std::string> columns;
   for (const Json& value : row) columns.push_back(column_text(value));
-  print_output(join(columns, "\t") + '\n');
+  try {
+    if (caught_signal == 0) print_output(join(columns, "\t") + '\n');
+  } catch (const Refusal&) {
+    if (caught_signal != SIGPIPE) throw;
+  }
+}
+
+std::vector<std::string> statements_in(const std::vector<std::string>& operands) {
+  std::vector<std::string> all;
+  for (const std::string& operand : operands) {
+    // A shell has dropped its NUL bytes, so it cannot be decoded any more.
+    if (operand.starts_with("\xFF\xFE") || operand.starts_with("\xFE\xFF"))
+      refuse_usage("an argument comes from a file in UTF-16", "Save the file as UTF-8.");
+    const std::vector<std::string> statements = split_statements(plain_text(operand));
+    // "$(cat q1.sql)" of a file that is missing must not pass for a query.
+    if (statements.empty())
+      refuse_usage("an argument holds no statement", "If it comes from a file, see that the file is there.");
+    all.insert(all.end(), statements.begin(), statements.end());
+  }
+  return all;
 }
 
 int run_sql(const Invocation& invocation) {
@@ -46,17 +89,14 @@ int run_sql(const Invocation& invocation) {
                  "Run this as the client of a template, or set it to what presto-slots cluster up printed.");
   }
   StatementClient client(server->root, value_of(environment, session_variable), page_time);
-  for (const std::string& operand : invocation.operands) {
-    const std::vector<std::string> statements = split_statements(plain_text(operand));
-    // "$(cat q1.sql)" of a file that is missing must not pass for a query.
-    if (statements.empty())
-      refuse_usage("an argument holds no statement", "If it comes from a file, see that the file is there.");
-    for (const std::string& statement : statements) {
-      if (const auto failure = client.run(statement, print_row)) {
-        print_message(text("run-sql: {}\n", *failure));
-        return exit_finding;
-      }
-    }
+  const std::vector<std::string> statements = statements_in(invocation.operands);
+  delay_stop_signals();
+  for (const std::string& statement : statements) {
+    const auto failure = client.run(statement, print_row, [] { return caught_signal != 0; });
+    if (caught_signal != 0) end_by_caught_signal();
+    if (!failure) continue;
+    print_message(text("run-sql: {}\n", *failure));
+    return exit_finding;
   }
   return exit_fine;
 }

@@ -53,6 +53,11 @@ void end_client(pid_t client, bool has_own_group) {
     if (::kill(target, 0) != 0) return;
   }
   ::kill(target, SIGKILL);
+  print_findings({make_finding(
+      Code::process_killed,
+      text("the client, or a program that it had started, still ran {} s after SIGTERM, and had to be killed",
+           client_grace.count()),
+      "What it was writing may be cut short. Let the client wait for the programs that it starts.")});
 }
 
 }  // namespace
@@ -69,12 +74,21 @@ RunningCluster::RunningCluster(const ClusterSettings& settings, ClusterRecord re
 
 int RunningCluster::start() {
   try {
-    if (bring_up())
-      return settings_.setup.empty() ? exit_fine : run_watched({"bash", "-c", settings_.setup}, "");
+    if (bring_up()) return run_setup();
   } catch (...) {
     faults_ += finding_of_current_exception();
   }
   return signal_ != 0 ? exit_by_signal + signal_ : exit_finding;
+}
+
+int RunningCluster::run_setup() {
+  if (settings_.setup.empty()) return exit_fine;
+  const int status = run_watched({"bash", "-c", settings_.setup}, "");
+  if (status != exit_fine && faults_.empty()) {
+    faults_ += make_finding(Code::setup_failed, text("the set-up command has ended with status {}", status),
+                            "Its output is above. It is what --setup, --cpu-setup or their variables give.");
+  }
+  return status;
 }
 
 int RunningCluster::run_client(const std::vector<std::string>& words) {
@@ -195,7 +209,9 @@ int RunningCluster::run_watched(const std::vector<std::string>& words, const std
   client_has_terminal_ = ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
   const bool has_own_group = !client_has_terminal_;
   const pid_t client =
-      start_child(words, {variables, has_own_group ? ChildOptions::Group::own : ChildOptions::Group::ours});
+      start_child(words, {.environment = variables,
+                          .group = has_own_group ? ChildOptions::Group::own : ChildOptions::Group::ours,
+                          .prints_to_stderr = settings_.output_is_for_eval});
   std::optional<int> status;
   std::optional<Finding> interruption;
   while (!status && !interruption) {

@@ -33,6 +33,7 @@ class RunningCluster {
   bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
                                   bool exchange_rule);
   bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule);
+  int run_setup();
   int run_watched(const std::vector<std::string>& words, const std::string& session);
   std::optional<Finding> find_interruption();
   std::optional<Finding> find_ended_server();

@@ -10,8 +10,9 @@ namespace {
 
 // Just past the string, quoted name or comment that begins at `at`; or `at`, if none does.
 std::size_t end_of_enclosed(const std::string& sql, std::size_t at) {
+  if (sql.compare(at, 2, "--") == 0) return std::min(sql.find_first_of("\r\n", at), sql.size());
   for (const auto& [open, close] :
-       {std::pair<std::string_view, std::string_view>("'", "'"), {"\"", "\""}, {"--", "\n"}, {"/*", "*/"}}) {
+       {std::pair<std::string_view, std::string_view>("'", "'"), {"\"", "\""}, {"/*", "*/"}}) {
     if (sql.compare(at, open.size(), open) != 0) continue;
     const std::size_t end = sql.find(close, at + open.size());
     return end == std::string::npos ? sql.size() : end + close.size();
@@ -59,7 +60,8 @@ std::vector<std::string> split_statements(const std::string& sql) {
   return statements;
 }
 
-StatementKind kind_of_statement(const std::string& sql) {
+StatementKind kind_of_statement(const std::string& sql, const std::string& catalog,
+                                const std::string& schema) {
   std::vector<std::string> words = words_of(sql);
   words.resize(words.size() + 2);
   const auto is_among = [](const std::string& word, std::initializer_list<std::string_view> choices) {
@@ -68,11 +70,13 @@ StatementKind kind_of_statement(const std::string& sql) {
   // SHOW SESSION should show what a query gets.
   if (is_among(words[0], {"show", "describe", "desc", "analyze"}))
     return words[1] == "session" ? StatementKind::data : StatementKind::metadata;
+  const bool uses_metadata = is_among(catalog, {"system", "jmx"}) || schema == "information_schema";
   for (std::size_t at = 1; at + 1 < words.size(); ++at) {
-    const bool is_catalog =
-        is_among(words[at - 1], {"from", "join", "table"}) && is_among(words[at], {"system", "jmx"});
-    if (words[at + 1] == "." && (is_catalog || words[at] == "information_schema"))
-      return StatementKind::query_of_metadata;
+    const bool is_table = is_among(words[at - 1], {"from", "join", "table"}) && words[at] != "(";
+    const bool is_metadata = words[at + 1] == "." ? (is_table && is_among(words[at], {"system", "jmx"})) ||
+                                                        words[at] == "information_schema"
+                                                  : is_table && uses_metadata;
+    if (is_metadata) return StatementKind::query_of_metadata;
   }
   return StatementKind::data;
 }

@@ -13,6 +13,8 @@ std::vector<std::string> split_statements(const std::string& sql);
 // serves.
 enum class StatementKind { data, metadata, query_of_metadata };
 
-StatementKind kind_of_statement(const std::string& sql);
+// `catalog` and `schema` are those that USE has chosen, if any.
+StatementKind kind_of_statement(const std::string& sql, const std::string& catalog,
+                                const std::string& schema);
 
 }  // namespace presto

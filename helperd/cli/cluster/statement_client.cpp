@@ -7,6 +7,7 @@
 #include <array>
 #include <thread>
 
+#include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
@@ -105,8 +106,16 @@ CallResult StatementClient::ask(RemoteCall call, StatementKind kind) {
   }
 }
 
-std::optional<std::string> StatementClient::run(const std::string& statement, const RowHandler& take_row) {
-  const StatementKind kind = kind_of_statement(statement);
+// A query that nobody reads runs on until query.client.timeout, beside the user's next measurement.
+void StatementClient::cancel(const std::string& next_page) {
+  if (!next_page.empty())
+    dialer_.ask({.url = next_page, .deletes = true, .headers = {"X-Presto-User: " + plain_.at("User")}});
+}
+
+std::optional<std::string> StatementClient::run(const std::string& statement, const RowHandler& take_row,
+                                                const std::function<bool()>& is_unwanted) {
+  const StatementKind kind =
+      kind_of_statement(statement, value_of(plain_, "Catalog"), value_of(plain_, "Schema"));
   for (RemoteCall call{.url = root_ + "/v1/statement", .body = statement};;) {
     const CallResult result = ask(call, kind);
     if (!result.failure.empty()) return "the coordinator does not answer: " + result.failure;
@@ -117,10 +126,20 @@ std::optional<std::string> StatementClient::run(const std::string& statement, co
     if (page.contains("error") && page["error"].is_object())
       return page["error"].value("message", "the query has failed");
     for (const std::string& line : result.headers) take_header(line);
-    if (page.contains("data")) std::ranges::for_each(page["data"], take_row);
-    if (!page.contains("nextUri") || !page["nextUri"].is_string()) return std::nullopt;
-    call = {.url = page["nextUri"]};
-    if (!parse_server_uri(call.url)) return "the address of the next page is not HTTP";
+    const bool is_last = !page.contains("nextUri") || !page["nextUri"].is_string();
+    call = {.url = is_last ? "" : page["nextUri"].get<std::string>()};
+    if (!is_last && !parse_server_uri(call.url)) return "the address of the next page is not HTTP";
+    try {
+      if (page.contains("data")) std::ranges::for_each(page["data"], take_row);
+    } catch (...) {
+      cancel(call.url);
+      throw;
+    }
+    if (is_unwanted()) {
+      cancel(call.url);
+      return "the query is cancelled";
+    }
+    if (is_last) return std::nullopt;
   }
 }
 

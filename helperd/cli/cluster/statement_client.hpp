@@ -22,10 +22,15 @@ class StatementClient {
 
   // Why it failed, if it did. What it sets, as SET SESSION, USE and PREPARE do, holds for the next.
   // Where the session has the cuDF exchange, a statement about metadata runs without it.
-  std::optional<std::string> run(const std::string& statement, const RowHandler& take_row);
+  // Between pages, `is_unwanted` tells whether to give up. The query is then cancelled, as it is when
+  // `take_row` throws.
+  std::optional<std::string> run(
+      const std::string& statement, const RowHandler& take_row,
+      const std::function<bool()>& is_unwanted = [] { return false; });
 
  private:
   CallResult ask(RemoteCall call, StatementKind kind);
+  void cancel(const std::string& next_page);
   void take_header(const std::string& line);
 
   std::string root_;

@@ -7,6 +7,7 @@ inline constexpr const char* start_program_name = "presto-start";
 
 inline constexpr const char* run_folder_variable = "PRESTO_RUN_DIR";
 inline constexpr const char* coordinator_port_variable = "PRESTO_COORDINATOR_PORT";
+inline constexpr const char* worker_folder_variable = "PRESTO_WORKER_DIR";
 inline constexpr const char* wrapper_variable = "PRESTO_WRAPPER";
 inline constexpr const char* wrapped_workers_variable = "PRESTO_WRAPPED_WORKERS";  // "0,4-7" or "all"
 
@@ -14,7 +15,8 @@ inline constexpr const char* coordinator_folder_name = "coordinator";
 inline constexpr const char* pid_file_name = "pid";          // in a server's folder
 inline constexpr const char* step_id_file_name = "step-id";  // in the coordinator's
 inline constexpr const char* worker_log_name = "worker.log";
-inline constexpr const char* ended_folder_name =
-    "ended";  // an empty file for each worker that has, by its id
+// Has a file for each worker that has ended, by its id. It names the programs that outlived the task and were
+// killed.
+inline constexpr const char* ended_folder_name = "ended";
 
 }  // namespace presto

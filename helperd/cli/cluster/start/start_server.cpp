@@ -21,6 +21,7 @@
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
+#include "helperd/cli/cluster/start/leftover_processes.hpp"
 #include "helperd/cli/cluster/start/start_contract.hpp"
 
 namespace presto {
@@ -126,7 +127,7 @@ std::string prepare_worker(std::vector<std::string>& command, const Environment&
                   first_log_line("worker " + value_of(environment, "PRESTO_WORKER_ID"), environment));
   ::dup2(log.get(), STDOUT_FILENO);
   ::dup2(log.get(), STDERR_FILENO);
-  ::setenv("PRESTO_WORKER_DIR", folder.c_str(), 1);
+  ::setenv(worker_folder_variable, folder.c_str(), 1);
   place_kernel_cache(folder, environment);
   command.push_back("--etc-dir=" + etc);
   if (is_wrapped(environment)) {
@@ -173,9 +174,14 @@ void note_end_of_task(const Environment& environment) {
     throw Refusal(make_finding(Code::option_invalid, "presto-start is not meant to be run by hand",
                                "Use presto-slots cluster."));
   }
-  create_with(text("{}/{}/{}", environment.at(run_folder_variable), ended_folder_name,
-                   environment.at("SLURM_PROCID")),
-              "");
+  const std::string& run_folder = environment.at(run_folder_variable);
+  const std::string& id = environment.at("SLURM_PROCID");
+  const Descriptor note = create_with(text("{}/{}/{}", run_folder, ended_folder_name, id), "");
+  // Slurm would kill them without a word, or under proctrack/linuxproc lose them.
+  const std::vector<std::string> killed =
+      end_leftover_processes({text("{}={}/worker-{}", worker_folder_variable, run_folder, id),
+                              "SLURM_STEP_ID=" + value_of(environment, "SLURM_STEP_ID")});
+  write_all(note.get(), join(killed, ", "));
 }
 
 }  // namespace

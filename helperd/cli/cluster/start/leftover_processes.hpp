@@ -1,0 +1,13 @@
+// What a worker's command has started and not waited for, as a script without exec does at SIGTERM.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace presto {
+
+// Gives this user's processes that began with all of `entries` ("NAME=VALUE") a moment to end, and kills the
+// rest. Returns the names of their programs.
+std::vector<std::string> end_leftover_processes(const std::vector<std::string>& entries);
+
+}  // namespace presto
