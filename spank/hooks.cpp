@@ -80,8 +80,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
 int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   static unsigned calls = 0;
   if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
-  return guarded([&] { presto::note_step_granted(presto::spank_item<std::uint32_t>(spank, S_JOB_ID)); },
-                 log_fault);
+  return guarded([&] { presto::note_step_granted(spank); }, log_fault);
 }
 
 // So that the node's leader can kill a task that hangs before it reaches this plugin.

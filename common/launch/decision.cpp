@@ -99,7 +99,7 @@ StepOrder Decision::conclude() {
   if (!request_.run_folder.empty() || request_.verbose)
     record_ = record_step(std::move(record_), request_, reports_);
   const bool is_hung = std::ranges::count(findings_, Code::file_system_hung, &Finding::code) > 0;
-  if (!request_.run_folder.empty() && !is_hung) {
+  if (!request_.run_folder.empty() && is_for_step_ && !is_hung) {
     record_.findings = findings_;
     const Deadline deadline(std::chrono::milliseconds(request_.timeout) / 2);
     const Findings faults = services_.write_run_folder(record_, proof_, deadline)

@@ -20,9 +20,10 @@ StepOrder decode_step_order(const std::string& order);
 
 class Decision {
  public:
-  // `header` has the step's ids and Slurm's version.
-  Decision(const Request& request, StepRecord header, NodeServices& services)
-      : request_(request), record_(std::move(header)), services_(services) {}
+  // `header` has the step's ids and Slurm's version. A node that decides only for itself, without
+  // `is_for_step`, writes no record.
+  Decision(const Request& request, StepRecord header, NodeServices& services, bool is_for_step)
+      : request_(request), record_(std::move(header)), services_(services), is_for_step_(is_for_step) {}
 
   // Begins an attempt. These three take a record of each node, in the step's order, which may be missing.
   using Records = std::vector<std::optional<std::string>>;
@@ -46,6 +47,7 @@ class Decision {
   const Request& request_;
   StepRecord record_;
   NodeServices& services_;
+  bool is_for_step_;
   std::vector<NodeReport> reports_;
   Findings findings_;
   Findings from_first_attempt_;

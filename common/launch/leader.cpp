@@ -45,10 +45,11 @@ Findings findings_without_exchange(const Request& request) {
   };
   if (request.verify_is_typed && request.verify >= Verify::fabric)
     return refuse(request.verify == Verify::mesh ? "--presto-verify=mesh" : "--presto-verify=fabric");
-  if (!request.run_folder.empty()) return refuse("--presto-dir");
+  if (!request.run_folder.empty() && !request.run_folder_is_default) return refuse("--presto-dir");
   return {make_finding(Code::exchange_off,
                        "--mpi names a type other than pmi2, so each node checks only itself: shapes are not "
-                       "compared, the fabric is not proven, and some nodes may start while another refuses",
+                       "compared, the fabric is not proven, no step.json is written, and some nodes may "
+                       "start while another refuses",
                        "Leave out --mpi, which Presto does not use.")};
 }
 
@@ -61,7 +62,8 @@ class Leader {
         attempt_(place, tasks_, services),
         nodes_(exchange, exchange != nullptr ? place.node : 0, exchange != nullptr ? place.nodes : 1,
                place.request.timeout, [&mail] { mail.show_alive(); }) {
-    if (nodes_.decides()) decision_.emplace(place.request, place.header, services);
+    if (nodes_.decides())
+      decision_.emplace(place.request, place.header, services, nodes_.size() == place.nodes);
   }
 
   Outcome lead();

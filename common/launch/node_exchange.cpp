@@ -15,8 +15,7 @@ using namespace std::chrono_literals;
 constexpr const char* name_of_giving_up = "presto-given-up";
 constexpr const char* name_of_teller = "presto-teller";
 
-// A node's presence is the number of the fence at which it gave up, or one of these.
-constexpr const char* waiting_at_first_fence = "first";
+// A node's presence is the number of the fence at which it gave up, waiting_at_first_fence, or this.
 constexpr const char* too_late_for_fence = "late";
 
 // For all nodes that are left to say so, and for rival claims to the telling to arrive.
@@ -25,10 +24,6 @@ constexpr std::chrono::seconds awaited_nodes_poll{2};
 
 std::string value_key(int round, char topic, int node) {
   return text("presto{}{}{}", round, topic, node);
-}
-
-std::string name_of_presence(int node) {
-  return text("presto-present{}", node);
 }
 
 }  // namespace
@@ -161,9 +156,12 @@ void NodeExchange::pass_fence() {
 }
 
 int NodeExchange::end_round() {
+  const Deadline shows_presence = last_entry_.within(timeout_ / 6);
   if (nodes_ > 1) pass_fence();
   on_waiting_();
   start_deadlines();
+  // Or srun would go on to tell the user of a wait that is over.
+  if (round_ == 0 && nodes_ > 1 && shows_presence.passed()) show(sign_all_begun);
   return round_++;
 }
 

@@ -18,7 +18,13 @@ inline std::string sign_of_progress(int step) {
   return "presto-progress" + std::to_string(step);
 }
 
-// From srun: Slurm has yet to start the tasks of some nodes; and then that it has.
+// A node is there. Its value is the round at whose fence it gave up, or this while it waits at the first.
+inline std::string name_of_presence(int node) {
+  return "presto-present" + std::to_string(node);
+}
+inline constexpr const char* waiting_at_first_fence = "first";
+
+// From srun: some nodes may not have begun. Then, from srun or a node that has waited: they have.
 inline constexpr const char* sign_nodes_awaited = "presto-awaited";
 inline constexpr const char* sign_all_begun = "presto-begun";
 

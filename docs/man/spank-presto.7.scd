@@ -40,8 +40,10 @@ interactive steps are never touched.
 *--presto-port*=_BASE_
 	Fixed ports, _BASE_ + 10 x slot, refused if busy. The default is free blocks from 10000 up.
 
-*--presto-verify*=off|node|fabric
-	What is checked before the workers start. The default is *fabric* for RDMA on several nodes, else *node*.
+*--presto-verify*=off|node|fabric|mesh
+	What is checked before the workers start. *node* checks each node by itself. *fabric* also shows that every slot
+	reaches every slot of a neighbouring node. *mesh* also tries every pair of nodes and measures its bandwidth.
+	The default is *fabric*, on TCP too; on one node, or under an *--mpi* other than pmi2, it does what *node* does.
 
 *--presto-timeout*=_SECONDS_
 	How long a node waits for the others before the step is ended. The default is 30.
@@ -50,7 +52,8 @@ interactive steps are never touched.
 	Accept nodes of different shapes.
 
 *--presto-dir*=_DIR_
-	The run folder, for _step.json_ and a folder per worker.
+	The run folder, for _step.json_ and a folder per worker. It takes %j, %J, %A, %a, %s, %x, %u and %% as
+	*--output* does, and a leading ~/.
 
 *--presto-etc*=_DIR_
 	A template from which each worker's configuration is rendered into the run folder.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -78,6 +79,11 @@ void tell(const Findings& findings, const TaskPlace& place) {
 
 int become_worker(std::vector<std::string> command, const Environment& environment) {
   std::vector<std::string> entries = environment_entries(environment);
+  // Slurm 25.05 starts tasks with SIGCHLD blocked, and the `wait` of a worker's script then never returns.
+  sigset_t child;
+  ::sigemptyset(&child);
+  ::sigaddset(&child, SIGCHLD);
+  ::sigprocmask(SIG_UNBLOCK, &child, nullptr);
   ::execvpe(command[0].c_str(), c_strings(command).data(), c_strings(entries).data());
   const int fault = errno;
   print_findings(

@@ -139,6 +139,9 @@ bool PmiExchange::await_fence(const Deadline& deadline) {
     if (!receive_message(deadline)) return false;
   }
   if ((*fence_answer_)["rc"] != "0") throw ExchangeBroken("a PMI2 fence has failed");
+  // slurmstepd answers a fence on each task's socket in turn. Once it answers again it has done so on all,
+  // and a task can empty its socket for a worker that wants PMI.
+  if (tasks_ > 1) get("presto-absent");
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/multi_prog.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/step/verdict.hpp"
 #include "common/system/limits.hpp"
@@ -19,10 +20,13 @@
 namespace presto {
 namespace {
 
-std::string worker_command(spank_t spank) {
+std::string worker_command(spank_t spank, const Step& step) {
   int count = 0;
   char** words = nullptr;
   expect_spank_success(spank_get_item(spank, S_JOB_ARGV, &count, &words), "tell the command");
+  // The command is then the file's name, followed by its content.
+  if (step.submitted.contains(multi_prog_variable) && count > 1)
+    return program_of_rank(words[1], static_cast<int>(spank_item<std::uint32_t>(spank, S_TASK_GLOBAL_ID)));
   return count > 0 && words[0] != nullptr ? words[0] : "";
 }
 
@@ -137,7 +141,7 @@ void start_worker(spank_t spank, const Step& step) {
   Task task{.step = step,
             .slot = spank_item<int>(spank, S_TASK_ID),
             .node = value_of(environment, "SLURMD_NODENAME"),
-            .command = worker_command(spank),
+            .command = worker_command(spank, step),
             .environment = environment,
             .view = has_error(step.findings) ? TaskView{} : observe_task(step.helper.inventory, environment)};
   SlurmTask services(task);

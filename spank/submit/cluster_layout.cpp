@@ -166,6 +166,10 @@ bool cluster_may_have_gpus() {
          or_empty(loaded_config()->gres_plugins).find("gpu") != std::string::npos;
 }
 
+std::string default_mpi_type() {
+  return loaded_config() != nullptr ? or_empty(loaded_config()->mpi_default) : "";
+}
+
 const std::vector<SlurmPartition>& cluster_partitions() {
   static const std::vector<SlurmPartition> partitions = ask_for_partitions();
   return partitions;

@@ -12,6 +12,9 @@ namespace presto {
 // By slurm.conf, which spares a cluster without GPUs any request.
 bool cluster_may_have_gpus();
 
+// The site's MpiDefault; empty or "none" if it has none.
+std::string default_mpi_type();
+
 struct SlurmPartition {
   std::string name;
   bool is_default = false;

@@ -10,7 +10,9 @@
 #include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
+#include "spank/node/spank_items.hpp"
 #include "spank/srun_variables.hpp"
+#include "spank/submit/cluster_layout.hpp"
 #include "spank/submit/step_watch.hpp"
 #include "spank/submit/task_count.hpp"
 #include "spank/submit/whole_nodes.hpp"
@@ -18,15 +20,13 @@
 namespace presto {
 namespace {
 
-// The nodes name a silent one within the timeout and their roll call; srun speaks only after that.
-constexpr std::chrono::seconds roll_call_allowance{10};
-
 // What srun knows of its step.
 struct Launch {
   pid_t srun = ::getpid();  // and not one of its forks
   std::chrono::seconds timeout{};
   bool has_exchange = false;
   bool has_container = false;
+  bool has_io_files = false;
   bool hides_stderr = false;  // of the task that prints the verdict
   bool may_miss_gpus = false;
   bool granted = false;
@@ -41,7 +41,9 @@ void close_launch(int status, void* /*argument*/) noexcept {
     if (launch->srun != ::getpid()) return;
     if (!launch->granted && launch->if_not_granted && status != 0) print_findings({*launch->if_not_granted});
     if (launch->granted && launch->hides_stderr) repeat_refusal();
-    const int judged = launch->granted && launch->has_exchange ? judge_ended_step(status) : status;
+    const int judged = launch->granted && launch->has_exchange
+                           ? judge_ended_step(status, launch->has_container, launch->has_io_files)
+                           : status;
     if (judged != status) ::_exit(judged);
   } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory while wording a finding
   }
@@ -74,16 +76,20 @@ void tell_nodes(const char* variable, const std::string& value) {
   }
 }
 
-// The nodes agree over PMI2. SLURM_MPI_TYPE does not stand against that, because a site's profile or an outer
-// srun sets it for every step.
+// The nodes agree over PMI2. Only --mpi stands against that: MpiDefault holds for every step, and so does a
+// SLURM_MPI_TYPE that a site's profile or an outer srun has set.
 void choose_mpi_type(SlurmOptions& slurm) {
-  const std::string chosen = slurm.get("mpi");
+  const bool is_sites = !slurm.is_set("mpi");
+  const std::string chosen = is_sites ? default_mpi_type() : slurm.get("mpi");
   tell_nodes(user_mpi_variable, chosen == "pmi2" ? "1" : "");
-  if (chosen == "pmi2" || slurm.was_typed("mpi")) return;
-  if (!chosen.empty() && chosen != "none") {
-    print_findings({make_finding(Code::mpi_replaced,
-                                 text("the step uses pmi2 for its checks, and not SLURM_MPI_TYPE={}", chosen),
-                                 text("If the worker needs that type, give --mpi={}.", chosen))});
+  if (slurm.get("mpi") == "pmi2" || slurm.was_typed("mpi")) return;
+  if (!chosen.empty() && chosen != "none" && chosen != "pmi2") {
+    print_findings({make_finding(
+        Code::mpi_replaced,
+        text("the step uses pmi2 for its checks, so a worker has no MPI of {}={}",
+             is_sites ? "MpiDefault" : "SLURM_MPI_TYPE", chosen),
+        text("If it needs that type, give --mpi={}. Presto does not, and --mpi=pmi2 spares you this note.",
+             chosen))});
   }
   slurm.replace_mpi_type("pmi2");
 }
@@ -101,6 +107,7 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
   launch = new Launch{.timeout = request.timeout,
                       .has_exchange = slurm.get("mpi") == "pmi2",
                       .has_container = asks_for_container(),
+                      .has_io_files = slurm.any_set({"input", "output", "error"}),
                       .hides_stderr = slurm.any_set({"output", "error"})};
   ::on_exit(close_launch, nullptr);
   if (workers == 0) return;
@@ -149,13 +156,17 @@ void prepare_submission(const std::vector<std::string>& plugin_arguments) {
   }
 }
 
-void note_step_granted(std::uint32_t job_id) {
+void note_step_granted(spank_t spank) {
   if (launch == nullptr) return;
   launch->granted = true;
+  const auto job_id = spank_item<std::uint32_t>(spank, S_JOB_ID);
   if (launch->may_miss_gpus) warn_of_unrequested_gpus(SlurmOptions(), job_id);
   if (!launch->has_exchange) return;
-  const std::chrono::seconds round = launch->timeout + roll_call_allowance;
-  watch_step(launch->has_container ? std::nullopt : std::optional(round));
+  watch_step({.job_id = job_id,
+              .step_id = spank_item<std::uint32_t>(spank, S_JOB_STEPID),
+              .nodes = static_cast<int>(spank_item<std::uint32_t>(spank, S_JOB_NNODES)),
+              .timeout = launch->timeout,
+              .has_container = launch->has_container});
 }
 
 }  // namespace presto

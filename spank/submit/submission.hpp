@@ -1,9 +1,10 @@
 // The plugin inside srun, sbatch and salloc.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
+
+#include "spank/slurm_api.hpp"
 
 namespace presto {
 
@@ -15,6 +16,6 @@ void note_workers_option(bool is_off);
 void prepare_submission(const std::vector<std::string>& plugin_arguments);
 
 // In srun, just before it launches the tasks.
-void note_step_granted(std::uint32_t job_id);
+void note_step_granted(spank_t spank);
 
 }  // namespace presto

@@ -70,7 +70,7 @@ struct TaskTotal {
 std::optional<TaskTotal> chosen_task_total(const SlurmOptions& slurm) {
   const std::int64_t tasks = parse_integer(slurm.in_effect("ntasks")).value_or(0);
   if (slurm.was_typed("ntasks")) return TaskTotal{tasks, text("--ntasks={}", tasks)};
-  // srun has counted the ranks in the file. For a file with only "*" it has taken one task for each node.
+  // srun has counted the ranks in the file. A file with only "*" names no count.
   if (slurm.is_set("multi-prog") && tasks > parse_node_range(slurm.in_effect("nodes")).fewest)
     return TaskTotal{tasks, text("a --multi-prog file with {} tasks", tasks)};
   return std::nullopt;
@@ -127,7 +127,7 @@ std::string set_tasks_of_step(SlurmOptions& slurm, int workers) {
     return "--distribution=arbitrary";
   }
   if (const auto total = chosen_task_total(slurm)) fix_nodes_for_total(slurm, *total, workers);
-  if (!slurm.is_set("nodes") && inherited_counts().contains("nodes"))
+  if (!slurm.is_set("nodes") && listed_nodes(slurm).empty() && inherited_counts().contains("nodes"))
     slurm.set("nodes", inherited_counts().at("nodes"));
 
   const std::optional<std::int64_t> nodes = fixed_node_count(slurm);
@@ -147,7 +147,7 @@ void set_tasks_of_allocation(SlurmOptions& slurm, int workers, bool has_whole_no
   if (lays_out_each_task(slurm, workers)) return;
   const std::optional<TaskTotal> total = chosen_task_total(slurm);
   if (total) fix_nodes_for_total(slurm, *total, workers);
-  if (!slurm.is_set("overcommit") && (total || !has_whole_nodes))
+  if (!slurm.is_set("overcommit") && (total || !has_whole_nodes || !fixed_node_count(slurm)))
     slurm.set("ntasks-per-node", std::to_string(workers));
 }
 

@@ -50,6 +50,14 @@ void write_own_setting(const std::string& name, const std::string& value) {
   must(file && write_all(file.get(), value), name);
 }
 
+// pyxis unpacks the image here. That takes for as long as the test keeps the file IMAGE.unpacking-NODE.
+void await_unpacking(spank_t spank, const std::string& image) {
+  std::array<char, 64> node{};
+  spank_getenv(spank, "SLURMD_NODENAME", node.data(), node.size());
+  const std::string mark = text("{}.unpacking-{}", image, node.data());
+  for (int look = 0; look < 2400 && std::filesystem::exists(mark); ++look) ::usleep(50'000);
+}
+
 void import_environment(spank_t spank, const std::string& image) {
   for (const std::string& line : split(read_attribute(image + "/etc/environment"), '\n')) {
     const std::size_t equals = line.find('=');
@@ -74,7 +82,8 @@ void enter_root(const std::string& image, const std::string& mounts) {
     const std::string target = image + ends.at(1);
     std::error_code raced;
     std::filesystem::create_directories(target, raced);
-    must(::mount(ends[0].c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) == 0, mount);
+    const unsigned long flags = ends[0] == "tmpfs" ? 0 : MS_BIND | MS_REC;
+    must(::mount(ends[0].c_str(), target.c_str(), "tmpfs", flags, nullptr) == 0, mount);
   }
   must(::chdir(image.c_str()) == 0 && ::syscall(SYS_pivot_root, ".", ".") == 0 &&
            ::umount2(".", MNT_DETACH) == 0 && ::chdir("/") == 0,
@@ -99,6 +108,7 @@ extern "C" int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*argu
   const auto& [image, mounts] = presto::container_options;
   if (image.empty()) return 0;
   try {
+    presto::await_unpacking(spank, image);
     presto::import_environment(spank, image);
     presto::enter_root(image, mounts);
     return 0;

@@ -21,6 +21,7 @@ setup_file() {
 
   cp -a "$images/static" "$images/glibc"
   add_libraries "$images/glibc" "$ucx/libucp.so.0" '/(ld-|libc\.|libm\.)'
+  add_libraries "$images/glibc" "$PREFIX/libexec/spank-presto/presto-probe" .
 
   cp -a "$images/glibc" "$images/ucx"
   mkdir -p "$images/ucx/opt/image-ucx/lib"
@@ -62,11 +63,39 @@ image_content() { find image -printf '%p %s %T@\n' | sort; }
   [ "$(lines_with UCX_)" = 0 ]
 }
 
-@test "the user's UCX variable beats both ours and the image's" {
-  use_image ucx UCX_TLS=rc
-  user env UCX_TLS=tcp srun -N1 "${container[@]}" sh -c 'echo "tls $UCX_TLS."'
+@test "the user's UCX variable beats both ours and the image's, whether a profile has it or not" {
+  use_image ucx UCX_TLS=rc UCX_RNDV_THRESH=9
+  user env UCX_TLS=tcp UCX_RNDV_THRESH=77 srun -N1 "${container[@]}" sh -c 'echo "has $UCX_TLS $UCX_RNDV_THRESH."'
   [ "$status" = 0 ]
-  [ "$(lines_with 'tls tcp.')" = 2 ]
+  [ "$(lines_with 'has tcp 77.')" = 2 ]
+}
+
+@test "a node that is slow to unpack the image is waited for, and named" {
+  use_image ucx
+  touch image.unpacking-n2
+  in_background as-user srun -N3 "${container[@]}" --presto-verify=off --presto-timeout=3 sh -c 'echo started' > log 2>&1
+  eventually grep -q nodes-awaited log
+  sleep 5 # past the timeout and the roll call, after which a silent node is named
+  rm image.unpacking-n2
+  wait $!
+  run cat log
+  [[ $output == "presto: note: n2: waiting "*" image "*"[nodes-awaited]"* ]]
+  is "$(lines_with presto:) $(lines_with started)" "1 6"
+}
+
+@test "a mistyped image gets its own plugin's error alone" {
+  user srun -N2 "${container[@]}" sh -c true
+  [[ $status != 0 && $output == *enter-root:* && $output != *presto:* ]]
+}
+
+@test "a run folder in a /tmp that only the container has is pointed out, and one in the host's is not" {
+  use_image ucx
+  mkdir -m 777 scratch
+  on-node n1 mount -t tmpfs -o mode=777,size=4m none "$PWD/scratch"
+  user srun -w n1 "${container[@]}" --presto-dir=/work/scratch/run sh -c true
+  is "$status $output" "0 "
+  user srun -w n1 "${container[@]}" --container-mounts=tmpfs:/tmp --presto-dir=/tmp/run sh -c true
+  is "$status $(lines_with '[run-folder-in-container]')" "0 1"
 }
 
 @test "an image without UCX is refused, though the host has it" {

@@ -52,7 +52,7 @@ load cluster
   is "$output" ps
 }
 
-@test "nothing of the exchange or the relaunch reaches the worker" {
+@test "nothing that srun told the nodes, or of their exchange, reaches the worker" {
   workers -N2 --presto-workers=1
   run -1 grep -E '^(PMI_(FD|RANK|SIZE|JOBID)|SLURM_PRESTO)' task-0 task-1
 }
