@@ -25,6 +25,7 @@ presto_layer(worker model)
 presto_layer(preparation placement worker)
 presto_layer(judgement worker)
 presto_layer(step worker)
+presto_layer(record worker)
 presto_layer(proof judgement)
 presto_layer(launch placement proof step)
 
@@ -34,6 +35,7 @@ presto_layer(protocol system worker)
 presto_layer(probing system proof)
 presto_layer(presto system worker)
 presto_layer(run_folder system proof step)
+presto_layer(record_files record run_folder)
 presto_layer(setup preparation presto run_folder)
 
 target_include_directories(presto_base SYSTEM PUBLIC

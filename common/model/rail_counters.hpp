@@ -16,6 +16,10 @@ struct RailCounters {
   std::optional<std::uint64_t> sent_packets;
 };
 
+// Setting up connections and keeping them alive moves some packets even where no data goes.
+inline constexpr std::uint64_t idle_below_bytes = std::uint64_t{256} * 1024;
+inline constexpr std::uint64_t idle_below_packets = 256;
+
 RailCounters operator-(const RailCounters& after, const RailCounters& before);
 
 void to_json(Json& json, const RailCounters& counters);

@@ -15,12 +15,9 @@ namespace presto {
 struct RailUsage {
   std::string node;
   Fabric fabric = Fabric::off;
-  std::map<std::string, RailCounters> rails;  // readings at the start, or differences at the end
+  std::map<std::string, RailCounters> rails;       // readings at the start, or differences at the end
+  std::map<std::string, RailCounters> interfaces;  // the same, of those that have the workers' addresses
 };
-
-// Setting up connections and keeping them alive moves some packets even when all data goes over TCP.
-inline constexpr std::uint64_t idle_below_bytes = std::uint64_t{256} * 1024;
-inline constexpr std::uint64_t idle_below_packets = 256;
 
 // Slurm stops the other workers when one fails, and no node can tell that from a user's scancel. So in this
 // time after a launch, a worker that is stopped counts as failed.
@@ -29,7 +26,8 @@ inline constexpr std::chrono::minutes worker_start_up{2};
 // A failed worker explains an idle rail. A server that is stopped after its work has not failed.
 bool worker_failed(int wait_status, bool during_start_up);
 
-// At most one warning. A rail without counters is not judged.
+// At most one warning, and none for a node that sent nothing any other way. A rail without counters is not
+// judged.
 Findings find_idle_rails(const RailUsage& moved);
 
 void to_json(Json& json, const RailUsage& usage);

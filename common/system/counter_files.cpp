@@ -46,4 +46,19 @@ double read_rail_rate(const std::string& rail) {
   return std::strtod(read_attribute(parse_rail_name(rail).port_folder() + "/rate").c_str(), nullptr);
 }
 
+RailCounters read_interface_counters(const std::string& interface) {
+  constexpr std::size_t first_sent_column = 8;
+  for (const std::string& line : split(read_file("/proc/self/net/dev", 1U << 22U).value_or(""), '\n')) {
+    if (!trim(line).starts_with(interface + ':')) continue;
+    std::vector<std::uint64_t> columns;
+    for (const std::string& word : split(std::string_view(line).substr(line.find(':') + 1), ' ')) {
+      if (word.empty()) continue;
+      columns.push_back(static_cast<std::uint64_t>(parse_integer(word).value_or(0)));
+    }
+    if (columns.size() < first_sent_column + 2) break;
+    return {columns[0], columns[first_sent_column], columns[1], columns[first_sent_column + 1]};
+  }
+  return {};
+}
+
 }  // namespace presto

@@ -12,4 +12,7 @@ RailCounters read_rail_counters(const std::string& rail);
 // In Gb/s; 0 if unknown.
 double read_rail_rate(const std::string& rail);
 
+// Of a network interface in the caller's network namespace, whatever /sys shows.
+RailCounters read_interface_counters(const std::string& interface);
+
 }  // namespace presto

@@ -1,7 +1,6 @@
 #include "spank/node/after_run.hpp"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -20,23 +19,18 @@
 #include "common/system/counter_files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "spank/node/spank_items.hpp"
+#include "spank/record/job_user.hpp"
+#include "spank/record/record_conclusion.hpp"
+#include "spank/record/recording.hpp"
 
 namespace presto {
 namespace {
 
 constexpr std::chrono::seconds after_run_patience{5};
+// The last node reads every node's record.
+constexpr std::chrono::seconds recorded_after_run_patience{15};
 constexpr std::chrono::milliseconds counter_lag{20};
 constexpr int counters_file_version = 1;
-
-bool become_user(spank_t spank) {
-  const auto user = spank_item<uid_t>(spank, S_JOB_UID);
-  const auto group = spank_item<gid_t>(spank, S_JOB_GID);
-  gid_t* groups = nullptr;
-  int count = 0;
-  expect_spank_success(spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &count), "tell the groups");
-  return ::setgroups(static_cast<std::size_t>(count), groups) == 0 && ::setresgid(group, group, group) == 0 &&
-         ::setresuid(user, user, user) == 0;
-}
 
 // The nodes can no longer talk. The first to leave its warning in the run folder gives it; without a run
 // folder only the first node warns.
@@ -48,23 +42,32 @@ bool is_first_to_warn(const Step& step, const Descriptor& folder, const Findings
 
 RailUsage usage_since(RailUsage start) {
   for (auto& [rail, counters] : start.rails) counters = read_rail_counters(rail) - counters;
+  for (auto& [name, counters] : start.interfaces) counters = read_interface_counters(name) - counters;
   return start;
 }
 
-void report_rail_usage(const Step& step) {
+void save_rail_usage(const Descriptor& folder, const RailUsage& moved) {
+  Json file{{"version", counters_file_version}};
+  file.update(Json(moved));
+  const std::string name = text("counters-{}.json", moved.node);
+  if (write_whole_file(folder.get(), name, dump_json(file, 2) + '\n', IfPresent::replace)) return;
+  print_findings({make_finding(Code::counters_not_saved,
+                               text("cannot write {} to the run folder: {}", name, describe_errno(errno)),
+                               "Keep the run folder in place and writable until the step has ended.")});
+}
+
+void conclude_node(const Step& step) {
   std::string note;
   Descriptor folder;
   while (receive_with_descriptor(step.after_run_receiver.get(), note, folder) > 0) {
   }
   std::this_thread::sleep_for(counter_lag);
   const RailUsage moved = usage_since(parse_json(note).get<RailUsage>());
-  Json file{{"version", counters_file_version}};
-  file.update(Json(moved));
-  const std::string name = text("counters-{}.json", moved.node);
-  if (folder && !write_whole_file(folder.get(), name, dump_json(file, 2) + '\n', IfPresent::replace)) {
-    print_findings({make_finding(Code::counters_not_saved,
-                                 text("cannot write {} to the run folder: {}", name, describe_errno(errno)),
-                                 "Keep the run folder in place and writable until the step has ended.")});
+  if (folder && is_rdma(moved.fabric)) save_rail_usage(folder, moved);
+  if (const Recorder* recorder = step_recorder()) {
+    const RecordConclusion conclusion = conclude_record(*recorder, folder.get(), moved.node);
+    print_findings(conclusion.findings);
+    if (conclusion.all_workers_heard) return;
   }
   const Findings warning =
       step.node_count > 1 && !step.mailboxes.any_failed() ? find_idle_rails(moved) : Findings{};
@@ -73,7 +76,7 @@ void report_rail_usage(const Step& step) {
 
 // A child that hangs in a file system is killed and left for slurmstepd to reap.
 void await_child(pid_t child) {
-  const Deadline deadline(after_run_patience);
+  const Deadline deadline(step_recorder() != nullptr ? recorded_after_run_patience : after_run_patience);
   while (::waitpid(child, nullptr, WNOHANG) == 0) {
     if (deadline.passed()) {
       ::kill(child, SIGKILL);
@@ -95,10 +98,16 @@ void open_after_run_channel(Step& step) {
 }
 
 void leave_after_run_note(const Task& leader, const NodeReport& report) {
-  if (!is_rdma(report.fabric)) return;
+  if (!is_rdma(report.fabric) && !leader.step.request.record) return;
   RailUsage start{.node = leader.node, .fabric = report.fabric};
   for (const Worker& worker : report.workers) {
-    for (const std::string& rail : worker.slot.rails) start.rails.try_emplace(rail, read_rail_counters(rail));
+    const WorkerIntent intent = intent_of(worker);
+    for (const std::string& rail : intent.rails) {
+      if (!start.rails.contains(rail)) start.rails[rail] = read_rail_counters(rail);
+    }
+    for (const std::string& name : intent.interfaces) {
+      if (!start.interfaces.contains(name)) start.interfaces[name] = read_interface_counters(name);
+    }
   }
   // As a descriptor, because in a container the path is not the node's.
   const Descriptor folder(::open(leader.step.request.run_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -106,7 +115,10 @@ void leave_after_run_note(const Task& leader, const NodeReport& report) {
 }
 
 void note_task_exit(spank_t spank, Step& step) {
-  const bool failed = worker_failed(spank_item<int>(spank, S_TASK_EXIT_STATUS), !step.start_up.passed());
+  const int status = spank_item<int>(spank, S_TASK_EXIT_STATUS);
+  if (const Recorder* recorder = step_recorder())
+    recorder->note_exit(spank_item<int>(spank, S_TASK_ID), status);
+  const bool failed = worker_failed(status, !step.start_up.passed());
   if (step.mailboxes.count_exit(failed) != step.slot_count()) return;
   // Before srun learns of the end, so that the next step finds the ports free.
   step.helper.lease.reset();
@@ -116,7 +128,7 @@ void note_task_exit(spank_t spank, Step& step) {
   if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
   if (child > 0) return await_child(child);
   try {
-    if (become_user(spank)) report_rail_usage(step);
+    if (become_user(spank)) conclude_node(step);
   } catch (...) {  // NOLINT(bugprone-empty-catch): whatever happens, this child must not return into Slurm
   }
   ::_exit(0);

@@ -1,4 +1,5 @@
-// When a node's last worker has ended: the lease goes, and the rails' counters are read and judged.
+// When a node's last worker has ended: the lease goes, the rails' counters are read and judged, and the
+// record is completed.
 //
 // Only slurmstepd is left by then, and it is root. So the leader leaves a note in a socket, and a child of
 // slurmstepd reads it after it has become the user.

@@ -1,0 +1,184 @@
+#include "common/record/fall_backs.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/record/ucx_log.hpp"
+#include "common/worker/ucx_profile.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::size_t max_named_causes = 3;
+constexpr std::size_t max_worker_list_bytes = 60;
+
+bool devices_admit(const std::string& devices, const std::vector<std::string>& rails) {
+  if (devices.empty() || devices == "all" || rails.empty()) return true;
+  const bool negated = devices.starts_with('^');
+  const std::vector<std::string> listed = split(std::string_view(devices).substr(negated ? 1 : 0), ',');
+  return std::ranges::any_of(rails, [&](const std::string& rail) {
+    const auto names_it = [&](const std::string& name) {
+      return rail == name || rail.starts_with(name + ':');
+    };
+    return std::ranges::any_of(listed, names_it) != negated;
+  });
+}
+
+// What in the worker itself keeps it off the fabric; empty if nothing shows.
+std::string own_cause(const WorkerRecord& worker, Fabric fabric) {
+  const auto setting = [&](const char* name) { return value_of(worker.ucx.variables, name); };
+  if (const std::string list = setting("UCX_TLS"); !list.empty() && !transports_admit(list, fabric)) {
+    return "UCX_TLS=" + list;
+  }
+  if (const std::string list = setting("UCX_NET_DEVICES"); !devices_admit(list, worker.intent.rails)) {
+    return "UCX_NET_DEVICES=" + list;
+  }
+  const std::string all_devices = setting("UCX_CM_USE_ALL_DEVICES");
+  if (all_devices.find_first_of("nN0") == 0 || all_devices == "off")
+    return "UCX_CM_USE_ALL_DEVICES=" + all_devices;
+  for (const std::string& warning : worker.ucx.warnings) {
+    const std::string absent = warning.substr(0, warning.find(" not available"));
+    if (absent == warning) continue;
+    const auto names = [&](const std::string& name) {
+      return absent.find('\'' + name + '\'') != std::string::npos;
+    };
+    if (!worker.intent.rails.empty() && std::ranges::all_of(worker.intent.rails, names)) {
+      return text("UCX {} cannot use the rails", worker.ucx.version);
+    }
+    if (names(fabric == Fabric::efa ? "srd" : "rc")) {
+      return text("UCX {} has no transport for {}", worker.ucx.version, title_of(fabric));
+    }
+  }
+  return {};
+}
+
+// A connection within the node, or one that fails, also starts out on tcp.
+bool interfaces_stayed_quiet(const Traffic& traffic) {
+  std::optional<std::uint64_t> moved;
+  for (const DeviceTraffic& device : traffic.devices) {
+    if (device.is_rail || device.unit != "bytes") continue;
+    moved = moved.value_or(0) + device.total_received() + device.total_sent();
+  }
+  return moved && *moved < idle_below_bytes;
+}
+
+// By the worker's own evidence. One that has tcp alone for no cause that shows may yet turn out to be a peer.
+JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
+  const auto judged = [&](DataPath path, std::string cause = {}) {
+    return JudgedWorker{&node, &worker, path, std::move(cause)};
+  };
+  if (!worker.ucx.heard) return judged(DataPath::unknown);
+  if (worker.ucx.connections.empty() || node.node_count == 1) return judged(DataPath::none);
+  if (!is_rdma(node.fabric)) return judged(DataPath::fabric);
+  if (has_tcp_alone(worker.ucx)) {
+    std::string cause = own_cause(worker, node.fabric);
+    if (cause.empty() && interfaces_stayed_quiet(node.traffic)) return judged(DataPath::none);
+    return judged(DataPath::fell_back, std::move(cause));
+  }
+  for (const auto& [memory, way] : large_messages_of(worker.ucx)) {
+    if (way == "tcp")
+      return judged(DataPath::fell_back, text("large messages from {} memory go over tcp", memory));
+  }
+  return judged(std::ranges::any_of(worker.ucx.connections, has_rdma_lane) ? DataPath::fabric
+                                                                           : DataPath::none);
+}
+
+// A worker with no cause of its own is a peer if a worker with one explains it. None does if it dialled a
+// worker of another node that could use the fabric.
+void excuse_peers(std::vector<JudgedWorker>& workers) {
+  std::set<const NodeRecord*> nodes_with_cause;
+  std::map<std::string_view, const NodeRecord*> sound_listeners;
+  for (const JudgedWorker& worker : workers) {
+    if (!worker.cause.empty()) nodes_with_cause.insert(worker.node);
+    if (worker.path == DataPath::fabric) sound_listeners.emplace(worker.record->intent.listener, worker.node);
+  }
+  for (JudgedWorker& worker : workers) {
+    if (worker.path != DataPath::fell_back || !worker.cause.empty()) continue;
+    const bool dialled_sound_peer =
+        std::ranges::any_of(worker.record->tcp_peers, [&](const std::string& peer) {
+          const auto sound = sound_listeners.find(peer);
+          return sound != sound_listeners.end() && sound->second != worker.node;
+        });
+    if (!dialled_sound_peer && nodes_with_cause.size() > nodes_with_cause.count(worker.node)) {
+      worker.path = DataPath::peer_fell_back;
+    }
+  }
+}
+
+std::string fall_back_fix(Fabric fabric, bool cause_is_unknown) {
+  if (!cause_is_unknown)
+    return "Correct that in the worker's wrapper script, environment or image, and run again.";
+  if (fabric != Fabric::efa)
+    return "See UCX's warnings in the workers' output, and the program's own UCX settings.";
+  return "UCX leaves EFA when a program asks for its wakeup feature: set ucxx.blocking_polling=false and "
+         "ucxx.error_handling=false in config.properties.";
+}
+
+}  // namespace
+
+std::string_view name_of(DataPath path) {
+  constexpr std::array<std::string_view, 5> names{"unknown", "none", "fabric", "peer-fell-back", "fell-back"};
+  return names.at(static_cast<std::size_t>(path));
+}
+
+std::vector<JudgedWorker> judge_data_paths(const std::vector<NodeRecord>& nodes) {
+  std::vector<JudgedWorker> workers;
+  for (const NodeRecord& node : nodes) {
+    for (const WorkerRecord& worker : node.workers) workers.push_back(judge_alone(node, worker));
+  }
+  std::ranges::stable_sort(workers, {}, [](const JudgedWorker& worker) { return worker.record->worker; });
+  excuse_peers(workers);
+  return workers;
+}
+
+Findings find_fall_backs(const std::vector<JudgedWorker>& workers) {
+  std::vector<int> ids;
+  std::set<std::string> nodes;
+  std::map<std::string, std::vector<int>> by_cause;
+  for (const JudgedWorker& worker : workers) {
+    if (worker.path != DataPath::fell_back) continue;
+    ids.push_back(worker.record->worker);
+    nodes.insert(worker.node->node);
+    by_cause[worker.cause].push_back(ids.back());
+  }
+  if (ids.empty()) return {};
+  std::vector<std::string> causes;
+  for (const auto& [cause, those] : by_cause) {
+    if (causes.size() == max_named_causes) break;
+    const std::string words = cause.empty() ? "no cause shows" : printable(cause, 80);
+    causes.push_back(by_cause.size() == 1 ? words : text("{} for {}", words, name_workers(those)));
+  }
+  const Fabric fabric = workers.front().node->fabric;
+  Finding finding = make_finding(Code::worker_fell_back,
+                                 text("{} sent to other nodes over TCP, not {}: {}", name_workers(ids),
+                                      title_of(fabric), join(causes, "; ")),
+                                 fall_back_fix(fabric, by_cause.contains("")));
+  finding.nodes.assign(nodes.begin(), nodes.end());
+  return {finding};
+}
+
+std::map<std::string, std::string> large_messages_of(const UcxEvidence& evidence) {
+  std::map<std::string, std::string> worst;
+  for (const UcxConnection& connection : evidence.connections) {
+    if (!has_rdma_lane(connection)) continue;
+    for (const auto& [memory, way] : connection.large_messages) keep_worse_way(worst, memory, way);
+  }
+  return worst;
+}
+
+std::string name_workers(const std::vector<int>& ids) {
+  std::string list;
+  std::size_t next = 0;
+  while (next < ids.size() && list.size() < max_worker_list_bytes) {
+    const std::size_t first = next++;
+    while (next < ids.size() && ids[next] - 1 == ids[next - 1]) ++next;
+    list += text("{}{}", first == 0 ? "" : ",", ids[first]);
+    if (next - first > 1) list += text("-{}", ids[next - 1]);
+  }
+  if (next < ids.size()) list += text(" and {} more", ids.size() - next);
+  return (ids.size() == 1 ? "worker " : "workers ") + list;
+}
+
+}  // namespace presto

@@ -1,0 +1,69 @@
+#include "common/record/node_record.hpp"
+
+#include "common/base/format.hpp"
+#include "common/base/json.hpp"
+#include "common/model/ports.hpp"
+
+namespace presto {
+
+constexpr int node_record_version = 1;
+
+PRESTO_JSON_FIELDS(DeviceTraffic, device, is_rail, unit, received, sent)
+PRESTO_JSON_FIELDS(Traffic, milliseconds, devices)
+PRESTO_JSON_FIELDS(UcxConnection, lanes, large_messages)
+PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, warnings)
+PRESTO_JSON_FIELDS(WorkerIntent, rails, interfaces, numa_nodes, listener)
+PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, program, cpus, ucx, tcp_peers,
+                   wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node)
+PRESTO_JSON_FIELDS(NodeRecord, node, fabric, node_count, image, kernel, updated, ended, recorder_cpu_ms,
+                   workers, traffic)
+
+std::string socket_name(const std::string& address, int port) {
+  return address.find(':') == std::string::npos ? text("{}:{}", address, port)
+                                                : text("[{}]:{}", address, port);
+}
+
+WorkerIntent intent_of(const Worker& worker) {
+  const Slot& slot = worker.slot;
+  WorkerIntent intent{.interfaces = slot.route_devices,
+                      .numa_nodes = slot.numa_nodes,
+                      .listener = socket_name(slot.address, slot.http_port + ucx_port_offset)};
+  if (is_rdma(worker.fabric)) {
+    intent.rails = slot.rails;
+  } else {
+    intent.interfaces.insert(intent.interfaces.end(), slot.rails.begin(), slot.rails.end());
+  }
+  if (!slot.address_device.empty()) intent.interfaces.push_back(slot.address_device);
+  return intent;
+}
+
+std::string render_node_record(const NodeRecord& record) {
+  Json file{{"version", node_record_version}};
+  to_json(file, record);
+  return dump_json(file) + '\n';
+}
+
+NodeRecord parse_node_record(std::string_view bytes) {
+  const Json file = parse_json(bytes);
+  if (file.at("version") != node_record_version) {
+    throw std::invalid_argument(text("its version is not {}, which this release reads", node_record_version));
+  }
+  auto record = file.get<NodeRecord>();
+  if (record.node.empty() || record.workers.empty())
+    throw std::invalid_argument("it names no node or worker");
+  for (const WorkerRecord& worker : record.workers) {
+    if (worker.worker < 0) throw std::invalid_argument("a worker's number is negative");
+  }
+  const std::vector<std::uint64_t>& times = record.traffic.milliseconds;
+  const auto fits = [&](const std::vector<std::uint64_t>& totals) {
+    return totals.size() == times.size() && std::ranges::is_sorted(totals);
+  };
+  for (const DeviceTraffic& device : record.traffic.devices) {
+    if (!fits(times) || !fits(device.received) || !fits(device.sent)) {
+      throw std::invalid_argument("its counters do not match their times");
+    }
+  }
+  return record;
+}
+
+}  // namespace presto

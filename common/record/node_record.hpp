@@ -1,0 +1,86 @@
+// record/NODE.json: what one node's workers did, as they and the kernel told it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/environment.hpp"
+#include "common/base/id_set.hpp"
+#include "common/model/worker.hpp"
+#include "common/record/traffic.hpp"
+
+namespace presto {
+
+// UCX's choice of transports for some connection. Setting up a connection makes one with tcp alone.
+struct UcxConnection {
+  std::vector<std::string> lanes;  // "srd/rdmap145s0:1"
+  // For each type of memory ("host", "cuda"), the worst way that large messages take: see large_message_ways.
+  std::map<std::string, std::string> large_messages;
+
+  friend bool operator==(const UcxConnection&, const UcxConnection&) = default;
+};
+
+struct UcxEvidence {
+  bool heard = false;  // UCX logged to us, so no connections means that it made none
+  std::string version;
+  std::string library;
+  Environment variables;
+  std::vector<UcxConnection> connections;  // to other nodes, each kind once
+  std::vector<std::string> warnings;       // the first few different ones
+};
+
+// What the plan gave a worker. The evidence is judged against it.
+struct WorkerIntent {
+  std::vector<std::string> rails;
+  std::vector<std::string> interfaces;
+  IdSet numa_nodes;
+  std::string listener;  // see socket_name()
+};
+
+struct WorkerRecord {
+  int worker = 0;
+  int slot = 0;
+  WorkerIntent intent;
+  std::string not_heard_because;  // why UCX was not asked to log to us
+  std::string program;
+  std::string cpus;  // on which the program may run
+  UcxEvidence ucx;
+  std::vector<std::string> tcp_peers;  // some far ends of its sockets; kept only while it has tcp alone
+  std::optional<int> wait_status;
+  std::optional<std::uint64_t> run_ms;
+  std::optional<std::uint64_t> cpu_ms;
+  std::optional<std::uint64_t> peak_memory_bytes;
+  std::map<std::string, std::uint64_t> memory_by_numa_node;  // at the largest size that was measured
+};
+
+struct NodeRecord {
+  std::string node;
+  Fabric fabric = Fabric::off;
+  int node_count = 1;  // of the step
+  std::string image;
+  std::string kernel;
+  std::int64_t updated = 0;  // Unix time
+  bool ended = false;
+  std::uint64_t recorder_cpu_ms = 0;
+  std::vector<WorkerRecord> workers;
+  Traffic traffic;
+};
+
+// "192.0.2.1:10003" or "[2001:db8::1]:10003".
+std::string socket_name(const std::string& address, int port);
+
+WorkerIntent intent_of(const Worker& worker);
+
+void to_json(Json& json, const WorkerIntent& intent);
+void from_json(const Json& json, WorkerIntent& intent);
+
+std::string render_node_record(const NodeRecord& record);
+
+// Throws std::exception if the text is damaged or of a later version.
+NodeRecord parse_node_record(std::string_view bytes);
+
+}  // namespace presto

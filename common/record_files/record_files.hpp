@@ -1,0 +1,35 @@
+// The folder `record` of a run folder: NODE.json from each node, and NODE.ended once its workers are gone.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/model/finding.hpp"
+#include "common/record/node_record.hpp"
+
+namespace presto {
+
+inline constexpr const char* record_folder_name = "record";
+
+// Replaces the node's file, or leaves the old one whole. False, with errno set, on failure.
+bool save_node_record(int record_folder, const NodeRecord& record);
+
+struct RecordListing {
+  std::vector<std::string> nodes;  // that have a record
+  std::size_t ended = 0;
+};
+RecordListing list_records(const std::string& record_folder);
+
+struct StoredRecords {
+  std::vector<NodeRecord> nodes;
+  Findings findings;  // one for each file that cannot be read
+};
+StoredRecords read_node_records(const std::string& record_folder, const std::vector<std::string>& nodes);
+
+// In a catch block: says that `path` cannot be read, and why.
+Finding unreadable_run_file(const std::string& path);
+
+// Throws std::exception if the file is unreadable or larger than any that a step writes.
+std::string read_run_file(const std::string& path);
+
+}  // namespace presto

@@ -1,0 +1,185 @@
+#include "helperd/cli/report/run_comparison.hpp"
+
+#include <array>
+#include <set>
+
+#include "common/base/format.hpp"
+#include "common/base/host_range.hpp"
+#include "common/base/strings.hpp"
+#include "common/presto/properties.hpp"
+#include "common/record/secrets.hpp"
+#include "common/record_files/record_files.hpp"
+#include "common/system/files.hpp"
+#include "helperd/cli/report/worker_facts.hpp"
+
+namespace presto {
+namespace {
+
+// In the order in which they are shown.
+enum class Topic { transports, versions, image, ucx, config, placement };
+constexpr std::array<const char*, 6> topic_names{"transports", "versions", "image", "ucx", "config", "placement"};
+
+struct RunFact {
+  std::string value;
+  std::string shown;
+};
+
+// A topic that is absent is unknown, and a name that is absent within a topic is not set.
+using RunFacts = std::map<Topic, std::map<std::string, RunFact>>;
+
+void set_fact(RunFacts& facts, Topic topic, const std::string& name, const std::string& value) {
+  facts[topic][name] = {value, value};
+}
+
+// They follow from the run's nodes, ports and folder, and so differ between any two runs.
+bool is_identity(std::string_view name) {
+  constexpr std::array<std::string_view, 9> names{
+      "node.id",       "node.internal-address",     "node.ip",           "node.data-dir", "http-server.http.port",
+      "discovery.uri", "cudf.exchange.server.port", "VELOX_UCX_CPU_PORT", "UCX_LOG_FILE"};
+  return std::ranges::count(names, name) > 0;
+}
+
+// A catalog's keys are a connector's own, so their names do not tell which values are secrets.
+bool is_figure(std::string_view value) {
+  constexpr std::size_t longest_figure = 5;
+  const std::size_t digits = std::min(value.find_first_not_of("0123456789."), value.size());
+  return value == "true" || value == "false" || (digits > 0 && digits <= longest_figure && value.size() <= digits + 2);
+}
+
+void add_config_file(RunFacts& facts, const std::string& path, const std::string& name, const StoredRun& run) {
+  const std::string bytes = read_run_file(path);
+  if (name == "jvm.config") {
+    for (const std::string& line : split(bytes, '\n')) {
+      if (!line.starts_with('-')) continue;
+      const std::string option = line.substr(0, line.find('='));
+      const std::string value = option == line ? "set" : line.substr(option.size() + 1);
+      if (value.find("/worker-") != std::string::npos) continue;
+      facts[Topic::config][text("{} {}", name, option)] = {value, unless_secret(option, value)};
+    }
+    return;
+  }
+  for (const PropertyLine& line : parse_properties(bytes, run.step ? run.step->engine : Engine::native, name).lines) {
+    if (line.key.empty() || is_identity(line.key)) continue;
+    const bool may_show = !name.starts_with("catalog/") || is_figure(line.value);
+    facts[Topic::config][name == "config.properties" ? line.key : text("{} {}", name, line.key)] = {
+        line.value, may_show ? unless_secret(line.key, line.value) : std::string(hidden_value)};
+  }
+}
+
+void add_config(RunFacts& facts, const StoredRun& run, int worker, Findings& unreadable) {
+  const std::string etc = text("{}/worker-{}/etc/", run.folder, worker);
+  for (const std::string inner : {"", "catalog/"}) {
+    for (const std::string& name : list_folder(etc + inner)) {
+      if (!name.ends_with(".properties") && name != "jvm.config") continue;
+      try {
+        add_config_file(facts, etc + inner + name, inner + name, run);
+      } catch (const std::exception&) {
+        unreadable += unreadable_run_file(etc + inner + name);
+        facts.erase(Topic::config);
+        return;
+      }
+    }
+  }
+}
+
+RunFacts facts_of_worker(const StoredRun& run, const RunWorker& worker, Findings& unreadable) {
+  RunFacts facts;
+  if (const Slot* slot = worker.placed) {
+    set_fact(facts, Topic::placement, "CPUs", slot->cpus.str());
+    set_fact(facts, Topic::placement, "NUMA nodes", slot->numa_nodes.str());
+    set_fact(facts, Topic::placement, "memory", describe_bytes(static_cast<double>(slot->memory_bytes)));
+    set_fact(facts, Topic::placement, "GPU", slot->gpu ? slot->gpu->pci : "none");
+    set_fact(facts, Topic::placement, "rails", join(slot->rails, ","));
+  }
+  add_config(facts, run, worker.id, unreadable);
+  const WorkerRecord* record = worker.record();
+  if (record == nullptr) return facts;
+  const NodeRecord& node = *worker.judged.node;
+  set_fact(facts, Topic::image, "image", node.image.empty() ? "none" : node.image);
+  set_fact(facts, Topic::versions, "kernel", node.kernel);
+  set_fact(facts, Topic::versions, "program", record->program.empty() ? unknown_fact : record->program);
+  set_fact(facts, Topic::versions, "UCX as loaded", describe_ucx_library(worker));
+  if (record->ucx.heard) {
+    set_fact(facts, Topic::transports, "transports", describe_transports(worker));
+    set_fact(facts, Topic::transports, "large messages", describe_large_messages(worker));
+  }
+  for (const auto& [name, value] : record->ucx.variables) {
+    if (!is_identity(name)) facts[Topic::ucx][name] = {value, unless_secret(name, value)};
+  }
+  return facts;
+}
+
+RunFacts facts_of_step(const StoredRun& run) {
+  RunFacts facts;
+  if (!run.step) return facts;
+  const auto of_nodes = [&](std::string NodeFacts::*fact) {
+    std::set<std::string> values;
+    for (const NodeFacts& node : run.step->nodes) values.insert((node.*fact).empty() ? unknown_fact : node.*fact);
+    return join({values.begin(), values.end()}, ", ");
+  };
+  set_fact(facts, Topic::versions, "spank-presto", run.step->product_version);
+  set_fact(facts, Topic::versions, "Slurm", run.step->slurm_version);
+  set_fact(facts, Topic::versions, "UCX as checked", of_nodes(&NodeFacts::ucx_version));
+  set_fact(facts, Topic::versions, "UCX library as checked", of_nodes(&NodeFacts::ucx_library));
+  set_fact(facts, Topic::versions, "engine", run.step->engine == Engine::java ? "java" : "native");
+  set_fact(facts, Topic::placement, "fabric", std::string(name_of(run.fabric())));
+  set_fact(facts, Topic::placement, "workers", std::to_string(run.workers.size()));
+  set_fact(facts, Topic::placement, "nodes", host_range(run.node_names()));
+  set_fact(facts, Topic::placement, "instance type", of_nodes(&NodeFacts::instance_type));
+  return facts;
+}
+
+class DifferenceCollector {
+ public:
+  // `worker` is nothing for the facts of the step.
+  void compare(const RunFacts& first, const RunFacts& second, std::optional<int> worker) {
+    for (const auto& [topic, ours] : first) {
+      if (!second.contains(topic)) continue;
+      compared_.insert(topic);
+      std::map<std::string, std::pair<RunFact, RunFact>> pairs;
+      const RunFact unset{"\n", "(not set)"};
+      for (const auto& [name, fact] : ours) pairs[name] = {fact, unset};
+      for (const auto& [name, fact] : second.at(topic)) pairs.try_emplace(name, unset, unset).first->second.second = fact;
+      for (const auto& [name, both] : pairs) {
+        if (both.first.value == both.second.value) continue;
+        std::vector<int>& workers = differing_[{topic, name, both.first.shown, both.second.shown}];
+        if (worker) workers.push_back(*worker);
+      }
+    }
+  }
+
+  void fill(RunComparison& comparison, std::size_t paired_workers) const {
+    for (const auto& [key, workers] : differing_) {
+      const auto& [topic, name, first, second] = key;
+      comparison.differences.push_back({topic_names.at(static_cast<std::size_t>(topic)), name, first, second,
+                                        workers.size() == paired_workers ? std::vector<int>{} : workers});
+    }
+    for (std::size_t i = 0; i < topic_names.size(); ++i) {
+      if (!compared_.contains(static_cast<Topic>(i))) comparison.not_compared.emplace_back(topic_names.at(i));
+    }
+  }
+
+ private:
+  std::map<std::tuple<Topic, std::string, std::string, std::string>, std::vector<int>> differing_;
+  std::set<Topic> compared_;
+};
+
+}  // namespace
+
+RunComparison compare_runs(const StoredRun& first, const StoredRun& second) {
+  RunComparison comparison;
+  DifferenceCollector collector;
+  collector.compare(facts_of_step(first), facts_of_step(second), std::nullopt);
+  std::size_t paired = 0;
+  for (const RunWorker& worker : first.workers) {
+    const auto other = std::ranges::lower_bound(second.workers, worker.id, {}, &RunWorker::id);
+    if (other == second.workers.end() || other->id != worker.id) continue;
+    ++paired;
+    const RunFacts ours = facts_of_worker(first, worker, comparison.unreadable);
+    collector.compare(ours, facts_of_worker(second, *other, comparison.unreadable), worker.id);
+  }
+  collector.fill(comparison, paired);
+  return comparison;
+}
+
+}  // namespace presto

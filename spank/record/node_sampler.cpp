@@ -1,0 +1,163 @@
+#include "spank/record/node_sampler.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "common/base/strings.hpp"
+#include "common/system/counter_files.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::size_t max_tcp_peers = 64;
+constexpr std::size_t max_recorded_path_bytes = 300;
+
+RailCounters read_device_counters(const std::string& device, bool is_rail) {
+  return is_rail ? read_rail_counters(device) : read_interface_counters(device);
+}
+
+// They differ from run to run, and are not the user's.
+void forget_our_variables(Environment& variables) {
+  std::erase_if(variables, [](const auto& variable) {
+    const auto& [name, value] = variable;
+    return (name == "UCX_LOG_FILE" && value.starts_with("/dev/pts/")) ||
+           (name == "UCX_LOG_LEVEL" && value == our_log_level) ||
+           (name == "UCX_PROTO_INFO" && value == our_proto_info);
+  });
+}
+
+// Listeners have lower ports than the connections that UCX opens for data, and only listeners name a worker.
+void keep_tcp_peers(std::vector<std::string>& kept, const std::vector<std::string>& more) {
+  const auto by_port = [](const std::string& name) {
+    return std::pair(parse_integer(std::string_view(name).substr(name.rfind(':') + 1)), std::string_view(name));
+  };
+  kept.insert(kept.end(), more.begin(), more.end());
+  std::ranges::sort(kept, {}, by_port);
+  kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
+  kept.resize(std::min(kept.size(), max_tcp_peers));
+}
+
+}  // namespace
+
+WorkerRecord& NodeSampler::record_of(const Enrolment& enrolment) {
+  std::vector<WorkerRecord>& workers = record_.workers;
+  const auto place = std::ranges::lower_bound(workers, enrolment.slot, {}, &WorkerRecord::slot);
+  if (place != workers.end() && place->slot == enrolment.slot) return *place;
+  if (workers.empty()) start_ = Deadline::Clock::now();
+  record_.node = enrolment.node;
+  record_.fabric = enrolment.fabric;
+  for (const bool is_rail : {true, false}) {
+    for (const std::string& device : is_rail ? enrolment.intent.rails : enrolment.intent.interfaces) {
+      traffic_.watch(device, is_rail, read_device_counters(device, is_rail));
+    }
+  }
+  return *workers.insert(place, {.worker = enrolment.worker,
+                                 .slot = enrolment.slot,
+                                 .intent = enrolment.intent,
+                                 .not_heard_because = printable(enrolment.not_heard_because, max_recorded_path_bytes)});
+}
+
+void NodeSampler::sample(const Heard& heard) {
+  if (heard.workers.empty()) return;
+  std::vector<pid_t> roots;
+  for (const auto& [enrolment, process] : heard.workers) {
+    WorkerRecord& worker = record_of(enrolment);
+    exits_.complete(worker);
+    if (!worker.wait_status) roots.push_back(enrolment.process);
+  }
+  std::map<pid_t, std::vector<pid_t>> trees = trees_.by_root(roots);
+  for (const auto& [enrolment, process] : heard.workers) {
+    WorkerRecord& worker = record_of(enrolment);
+    if (process.evidence.heard) worker.ucx = process.evidence;
+    worker.ucx.warnings = process.evidence.warnings;
+    watched_[worker.slot].processes = worker.wait_status ? std::vector<pid_t>{} : trees[enrolment.process];
+    sample_processes(worker, enrolment.process, process.process);
+    forget_our_variables(worker.ucx.variables);
+    if (!has_tcp_alone(worker.ucx)) worker.tcp_peers.clear();
+  }
+  sample_counters();
+  record_.updated = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+  record_.recorder_cpu_ms = cpu_microseconds(RUSAGE_SELF) / 1000;
+}
+
+void NodeSampler::sample_processes(WorkerRecord& worker, pid_t root, pid_t ucx_process) {
+  Watched& watched = watched_[worker.slot];
+  watched.resident_bytes = 0;
+  std::uint64_t cpu_ms = 0;
+  std::uint64_t peak_of_one = 0;
+  std::pair<std::uint64_t, pid_t> largest;
+  for (const pid_t process : watched.processes) {
+    const std::optional<ProcessStat> stat = stat_of_process(process);
+    if (!stat) continue;
+    cpu_ms += stat->cpu_ms;
+    // Until its exec a task is a copy of slurmstepd.
+    if (process == root && !stat->has_own_program) continue;
+    const ProcessStatus status = status_of_process(process);
+    watched.resident_bytes += stat->resident_bytes + status.huge_page_bytes;
+    peak_of_one = std::max(peak_of_one, status.peak_resident_bytes);
+    largest = std::max(largest, {stat->resident_bytes, process});
+  }
+  if (watched.resident_bytes == 0) return;
+  worker.cpu_ms = std::max(worker.cpu_ms.value_or(0), cpu_ms - std::min(cpu_ms, exits_.cpu_ms_before(worker.slot)));
+  worker.peak_memory_bytes = std::max({worker.peak_memory_bytes.value_or(0), watched.resident_bytes, peak_of_one});
+  if (std::ranges::count(watched.processes, ucx_process) > 0) {
+    sample_main_process(worker, ucx_process);
+  } else if (worker.program.empty() || watched.resident_bytes * 2 > *worker.peak_memory_bytes) {
+    // Once the server has ended, what is left of its wrapper does not speak for the worker.
+    sample_main_process(worker, largest.second);
+  }
+}
+
+void NodeSampler::sample_main_process(WorkerRecord& worker, pid_t process) {
+  Watched& watched = watched_[worker.slot];
+  const std::string program = printable(program_of_process(process), max_recorded_path_bytes);
+  if (program.empty()) return;
+  if (std::exchange(watched.main_process, process) != process || program != worker.program) {
+    watched.samples_of_main_process = 0;
+  }
+  worker.program = program;
+  // What follows seldom changes, so it is read ever more rarely.
+  const bool is_due = std::has_single_bit(++watched.samples_of_main_process);
+  if (has_tcp_alone(worker.ucx) && (is_due || worker.tcp_peers.size() < max_tcp_peers)) {
+    keep_tcp_peers(worker.tcp_peers, tcp_peers_of_process(process));
+  }
+  if (!is_due) return;
+  worker.cpus = printable(status_of_process(process).cpus, max_recorded_path_bytes);
+  if (worker.ucx.heard || !worker.ucx.library.empty()) return;
+  worker.ucx.library = printable(ucx_library_of_process(process), max_recorded_path_bytes);
+  worker.ucx.variables.clear();
+  keep_ucx_variables(environment_of_process(process), worker.ucx.variables);
+}
+
+void NodeSampler::sample_counters() {
+  std::vector<RailCounters> readings;
+  for (const DeviceTraffic& device : traffic_.traffic().devices) {
+    readings.push_back(read_device_counters(device.device, device.is_rail));
+  }
+  traffic_.add(std::chrono::duration_cast<std::chrono::milliseconds>(age()), readings);
+  record_.traffic = traffic_.traffic();
+}
+
+bool NodeSampler::measure_numa_placement() {
+  double most_growth = 1.1;
+  WorkerRecord* grown = nullptr;
+  for (WorkerRecord& worker : record_.workers) {
+    const Watched& watched = watched_[worker.slot];
+    const double growth =
+        static_cast<double>(watched.resident_bytes) / static_cast<double>(watched.resident_when_measured + 1);
+    if (growth <= most_growth) continue;
+    most_growth = growth;
+    grown = &worker;
+  }
+  if (grown == nullptr) return false;
+  Watched& watched = watched_[grown->slot];
+  watched.resident_when_measured = watched.resident_bytes;
+  std::map<std::string, std::uint64_t> bytes;
+  for (const pid_t process : watched.processes) add_memory_by_numa_node(process, bytes);
+  if (!bytes.empty()) grown->memory_by_numa_node = std::move(bytes);
+  return true;
+}
+
+}  // namespace presto

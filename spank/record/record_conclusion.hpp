@@ -1,0 +1,20 @@
+// After a node's last worker: its record is completed, and the last node to end tells who fell back.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/model/finding.hpp"
+#include "spank/record/recorder.hpp"
+
+namespace presto {
+
+struct RecordConclusion {
+  Findings findings;             // for this node to print
+  bool all_workers_heard = false;  // of this node; then its counters have nothing to add
+};
+
+// As the user. `run_folder` is a descriptor.
+RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const std::string& node);
+
+}  // namespace presto

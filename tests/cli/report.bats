@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+# presto-slots report on released, made-up and broken run folders.
+
+bats_require_minimum_version 1.5.0
+
+setup() {
+  cd "$BATS_TEST_TMPDIR" || return
+  PATH=$PRESTO_STAGE/bin:$PRESTO_STAGE/tests:$PATH
+}
+
+released_run() {
+  mkdir "$1"
+  cp "$BATS_TEST_DIRNAME/../fixtures/step-version-1.json" "$1/step.json"
+  echo '{"version": 1, "node": "gpu1", "fabric": "efa", "rails": {"rdmap145s0:1":
+    {"received_bytes": 5000000, "sent_bytes": 3145728, "received_packets": 9, "sent_packets": null}}}' \
+    > "$1/counters-gpu1.json"
+}
+
+@test "a released run folder opens, and what it does not hold is unknown" {
+  released_run old
+  run -0 presto-slots report old
+  [[ ${lines[0]} == "UNKNOWN: the step was not recorded" && $output == *"3.0 MiB over rails"*  ]]
+  [[ $output == *"[wire-untested]"* ]]
+  run -0 presto-slots report old --json
+  [ "$(jq -c '[.workers[] | [.worker, .transports]]' <<< "$output")" = '[[0,null],[1,null]]' ]
+  run -0 presto-slots report old --html
+  [[ $output == *0000:11:00.0* ]]
+}
+
+@test "a fall-back exits 1 in every format, and in a comparison with a released run" {
+  made-up-run run 2
+  released_run old
+  run -1 presto-slots report run
+  [[ ${lines[0]} == "FELL BACK: 1 of 16 workers sent over TCP, not EFA" ]]
+  run -1 presto-slots report run --html
+  run -1 presto-slots report run --json
+  [ "$(jq -c '[.findings[0].code, .workers[8, 9].transports]' <<< "$output")" = '["worker-fell-back",["srd","tcp"],["tcp"]]' ]
+  run -1 presto-slots report old run
+  [[ $output == *"placement  workers: 2 -> 16"*"Not compared"*transports* ]]
+}
+
+@test "a missing folder, an empty one and a file that is none are named" {
+  run -2 presto-slots report absent
+  [[ $output == *"absent: No such file or directory [run-file-unreadable]"* ]]
+  mkdir empty
+  run -2 presto-slots report empty
+  [[ $output == *"empty/step.json is absent"* ]]
+  released_run odd
+  mkfifo odd/proof.json
+  run -2 --separate-stderr timeout 60 presto-slots report odd
+  # shellcheck disable=SC2154 # bats sets it
+  [[ $stderr == *"odd/proof.json: it is not a regular file"* && $output == *"2 workers on 1 node"* ]]
+}
+
+@test "bad usage is refused with the right form" {
+  run -2 presto-slots report
+  run -2 presto-slots report a b c
+  run -2 presto-slots report a --json --html
+  run -2 presto-slots report a --html page.html
+  [[ $output == *"--html > page.html"* ]]
+}

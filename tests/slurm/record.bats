@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# rig: NODES=2
+# --presto-record with real workers: Debian's UCX on TCP, and conda-forge's on made-up EFAs.
+# shellcheck disable=SC2016 # single quotes are for the worker's shell
+
+load cluster
+load efa
+
+worker=$PREFIX/tests/ucx-worker
+recorded=(srun -N2 --presto-workers=2 --presto-verify=off --presto-dir=run --presto-record)
+on_efa=(env VELOX_UCX_ERROR_HANDLING=0 "${recorded[@]}" --presto-ucx=efa)
+
+setup_file() { if has_conda_ucx; then g7e_nodes n1 n2; fi; }
+
+# with_debian_ucx COMMAND...
+with_debian_ucx() { user env -u LD_LIBRARY_PATH -u LD_PRELOAD -u UCX_MODULE_DIR "$@"; }
+
+# exchange SCRIPT [SRUN_OPTION...]: four workers on EFA, each after a wrapper has run SCRIPT.
+exchange() {
+  need_conda_ucx
+  user "${on_efa[@]}" "${@:2}" sh -c "$1"'
+    "$0" exchange "${folder:-run}" "$@"' "$worker"
+}
+
+reported() { presto-slots report run --json | jq -c "$1"; }
+shows() { [ "$(reported "$1" 2> /dev/null)" = "$2" ]; }
+recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" --nslist uts; }
+
+@test "a clean run draws no alarm, and the report has each worker's own account" {
+  exchange :
+  is "$status $(lines_with presto:) $(lines_with ' INFO ') $(lines_with '+--')" "0 0 0 0"
+  run -0 presto-slots report run
+  [[ ${lines[0]} == "OK: 4 of 4 workers exchanged over EFA, and none fell back" ]]
+  is "$(reported '.workers[3] | [.transports, .large_messages.host, .ucx_library, .program, .exit_code]')" \
+    "[[\"srd\",\"tcp\"],\"rdma\",\"$EFA_UCX/lib/libucp.so.0\",\"$worker\",0]"
+  is "$(reported '[.traffic[] | select(.is_rail) | .received] | add >= 8 * 1048576')" true
+  is "$(stat -c %U run/record/n2.json run/counters-n2.json | xargs)" "tester tester"
+}
+
+@test "two workers that fall back for different causes are named once, and their peers are not" {
+  exchange 'case $PRESTO_WORKER_ID in 0) export UCX_TLS=tcp ;; 1) export UCX_NET_DEVICES=eth0 ;; esac'
+  is "$status $(lines_with '[worker-fell-back]') $(lines_with '[rail-idle]')" "0 1 0"
+  [[ $output == *"warning: n1: workers 0-1 sent to other nodes over TCP, not EFA: UCX_NET_DEVICES=eth0 for worker 1"* ]]
+  run -1 presto-slots report run
+  is "$(reported '[.workers[].data_path]')" '["fell-back","fell-back","peer-fell-back","peer-fell-back"]'
+}
+
+@test "workers that ask for the wakeup feature are named, though no variable shows it" {
+  exchange 'set -- --wakeup on'
+  [[ $output == *"workers 0-3 sent to other nodes over TCP"*ucxx.blocking_polling=false* ]]
+}
+
+@test "peer error handling keeps EFA, and the report tells that large messages are copied" {
+  exchange 'set -- --errors on'
+  is "$status $(lines_with presto:)" "0 0"
+  is "$(reported '[.verdict, .findings[0].code]')" '["on-fabric","large-messages-copied"]'
+}
+
+@test "an idle step draws no alarm, and without the option nothing runs beside it" {
+  need_conda_ucx
+  user "${on_efa[@]}" true
+  is "$status $output" "0 "
+  run -0 presto-slots report run
+  user srun -N2 --presto-workers=2 --presto-verify=off --presto-ucx=efa sh -c '! pgrep -u tester -x slurmstepd && ! env | grep UCX_LOG'
+  is "$status $output" "0 "
+}
+
+@test "UCX's warnings reach the user, and the user's own log settings win" {
+  UCX_NO_SUCH_SETTING=1 with_debian_ucx "${recorded[@]}" --presto-ucx=tcp "$worker" exchange run
+  is "$(lines_with UCX_NO_SUCH_SETTING) $(lines_with ' INFO ')" "4 0"
+  is "$(reported '[.workers[0].transports, .verdict]')" '[["tcp"],"on-fabric"]'
+  rm -r run
+  with_debian_ucx "${recorded[@]}" --presto-ucx=tcp env UCX_LOG_LEVEL=info "$worker" exchange run
+  is "$(lines_with 'INFO  Version') $(reported .verdict)" '4 "on-fabric"'
+  rm -r run
+  UCX_LOG_FILE=own-%h-%p.log UCX_LOG_LEVEL=info with_debian_ucx "${recorded[@]}" --presto-ucx=tcp "$worker" exchange run
+  is "$(grep -l 'INFO  Version' own-*.log | wc -l)" 4
+  is "$(reported '[.verdict, .workers[0].transports, .findings[0].code]')" '["unknown",null,"transports-unknown"]'
+}
+
+@test "the report works while the step runs, and the record outlives a killed worker and a killed recorder" {
+  need_conda_ucx
+  in_background as-user "${on_efa[@]}" sh -c '[ $PRESTO_WORKER_ID != 3 ] || export UCX_TLS=tcp
+    "$0" exchange run; echo $$ > pid-$PRESTO_WORKER_ID; exec "$0" serve' "$worker" > log 2>&1
+  srun=$!
+  eventually shows '[.state, .verdict, ([.workers[] | select(.peak_memory_bytes > 1e6 and .local_memory_share)] | length)]' \
+    '["running","fell-back",4]'
+  eventually test -s pid-0 -a -s pid-1 -a -s pid-2 -a -s pid-3
+  kill -KILL "$(recorder_of n2)" "$(< pid-3)"
+  wait "$srun" || true
+  cat log
+  is "$(grep -c 'worker 3 sent.*worker-fell-back' log)" 1
+  is "$(reported '[.state, .workers[3].signal, .workers[3].transports]')" '["ended",9,["tcp"]]'
+}
+
+@test "a wrapper's children count for CPU time and memory" {
+  with_debian_ucx "${recorded[@]}" --presto-ucx=off sh -c '[ $PRESTO_WORKER_ID = 1 ] || exit 0
+    (ulimit -t 1; while :; do :; done); dd if=/dev/zero bs=64M count=1 2> /dev/null | sleep 4; exit 7'
+  is "$(reported '.workers[1] | [.cpu_seconds >= 0.9, .peak_memory_bytes >= 64 * 1048576, .exit_code]')" '[true,true,7]'
+  is "$(reported '[.workers[0].cpu_seconds < 0.5, .findings[0].code]')" '[true,"worker-ended-badly"]'
+}
+
+@test "a full disk harms no worker, keeps the last record whole, and the fall-back is still told" {
+  need_conda_ucx
+  # The nodes have mount namespaces of their own, so each has its own disk.
+  as-user mkdir disk
+  for node in n1 n2; do on-node $node mount -t tmpfs -o size=1m,uid=tester full "$PWD/disk"; done
+  exchange '[ $PRESTO_WORKER_ID != 0 ] || cp disk/run/step.json .; folder=.
+    until [ -s step.json -a -e disk/run/record/$SLURMD_NODENAME.json ]; do sleep 0.1; done
+    for _ in 1 2 3 4 5; do head -c 2M /dev/zero >> disk/filler 2> /dev/null; sleep 0.1; done
+    [ $PRESTO_WORKER_ID != 1 ] || export UCX_TLS=tcp' --presto-dir=disk/run
+  is "$status $(lines_with '[record-not-saved]') $(lines_with '[worker-fell-back]')" "0 2 1"
+  [[ $output == *"No space left on device [counters-not-saved]"* ]]
+  run -0 on-node n1 presto-slots report "$PWD/disk/run"
+  [[ $output == UNKNOWN*"4 workers on 2 nodes"*"n2: workers have no record"* ]]
+}
+
+@test "in a container the record reaches the mounted run folder, and names the image" {
+  mkdir -p image/{etc,proc,sys,dev,tmp,work,usr}
+  ln -s usr/{bin,lib,lib64} image/
+  echo PATH=/usr/bin > image/etc/environment
+  chown -R tester: image
+  printf 'required %s\n' "$PREFIX/tests/enter_root.so" "$PLUGIN" > "$CLUSTER/plugstack.conf"
+  with_debian_ucx "${recorded[@]}" --presto-ucx=tcp --presto-dir=/work/run --container-image="$PWD/image" \
+    --container-mounts="$PWD:/work,/usr:/usr,$PREFIX:/opt" /opt/tests/ucx-worker exchange /work/run
+  is "$status $(reported '[.verdict, .workers[2].transports]')" '0 ["on-fabric",["tcp"]]'
+  is "$(jq -r .image run/record/n1.json)" "$PWD/image"
+}
+
+@test "--presto-record needs a run folder" {
+  refused option-invalid -N2 --presto-workers=2 --presto-record
+}

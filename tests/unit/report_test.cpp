@@ -1,0 +1,174 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+
+#include "common/base/json.hpp"
+#include "common/base/strings.hpp"
+#include "helperd/cli/report/report_views.hpp"
+#include "tests/fixtures/made_up_run.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace presto::test {
+namespace {
+
+struct MadeUpRunFolder {
+  std::filesystem::path path;
+
+  explicit MadeUpRunFolder(const std::vector<NodeRecord>& records, const char* name = "run")
+      : path(std::filesystem::temp_directory_path() / text("presto-{}-{}", name, ::getpid())) {
+    write_made_up_run(path, records);
+  }
+  ~MadeUpRunFolder() { std::filesystem::remove_all(path); }
+
+  void write(const std::string& name, const std::string& content) const {
+    std::filesystem::create_directories((path / name).parent_path());
+    std::ofstream(path / name) << content;
+  }
+  RunReport report() const {
+    RunReport made{.run = read_stored_run(path)};
+    made.summary = summarize_run(made.run);
+    return made;
+  }
+};
+
+RunSummary summary_of(const std::vector<NodeRecord>& records) {
+  return MadeUpRunFolder(records).report().summary;
+}
+
+}  // namespace
+
+TEST_CASE("report: a clean run has no finding, and its proof is summed up") {
+  const MadeUpRunFolder folder(made_up_records(4));
+  const RunReport report = folder.report();
+  CHECK(report.summary.findings.empty());
+  CHECK(report_as_text(report).starts_with("OK: 32 of 32 workers exchanged over EFA, and none fell back\n"));
+  CHECK(report.run.proof->all.legs == 512);
+  CHECK(report.run.proof->by_node.cells.at({1, 2}).lowest_gbps == 21.5);
+  CHECK(report.run.proof->by_slot.cells.at({0, 7}).lowest_gbps == 92.5);
+}
+
+TEST_CASE("report: each thing that stands out has its finding") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  WorkerRecord& odd = nodes[1].workers[2];
+  const auto expect = [&](const char* code, const char* words) {
+    const Findings findings = summary_of(nodes).findings;
+    REQUIRE(codes(findings) == Strings{code});
+    CHECK(mentions(findings[0].message, words));
+  };
+  SECTION("copies") {
+    odd.ucx.connections[1].large_messages["cuda"] = "copy";
+    expect("large-messages-copied", "worker 10 would send large messages from cuda memory by copy");
+  }
+  SECTION("memory") {
+    odd.memory_by_numa_node = {{"0", 1U << 28U}, {"1", 3U << 28U}};
+    expect("worker-memory-far", "worker 10 had as little as 25%");
+  }
+  SECTION("a crash, and not the workers that were stopped for it") {
+    for (WorkerRecord& worker : nodes[0].workers) worker.wait_status = W_EXITCODE(0, SIGKILL);
+    odd.wait_status = W_EXITCODE(0, SIGSEGV);
+    expect("worker-ended-badly", "worker 10 ended with signal 11");
+  }
+  SECTION("libraries") {
+    odd.ucx.version = "1.20.0";
+    expect("worker-libraries-differ", "worker 10 loaded UCX 1.20.0");
+  }
+  SECTION("load") {
+    *odd.cpu_ms *= 3;
+    expect("worker-load-uneven", "worker 10 used over twice");
+  }
+  SECTION("warnings") {
+    odd.ucx.warnings = {"unused variable"};
+    expect("ucx-warned", "unused variable");
+  }
+  SECTION("an unheard worker") {
+    odd.ucx = {};
+    odd.not_heard_because = "UCX_LOG_FILE is set";
+    expect("transports-unknown", "UCX_LOG_FILE is set");
+    CHECK(summary_of(nodes).verdict == "unknown");
+  }
+  SECTION("a lost node") {
+    nodes[1].ended = false;
+    expect("record-incomplete", "stops before the workers' end");
+    nodes[1].updated = std::time(nullptr);
+    CHECK(summary_of(nodes).state == "running");
+    nodes.pop_back();
+    expect("record-incomplete", "no record");
+  }
+}
+
+TEST_CASE("report: the text fits one screen, whatever goes wrong on however many nodes") {
+  std::vector<NodeRecord> nodes = made_up_records(24);
+  for (NodeRecord& node : nodes) {
+    for (WorkerRecord& worker : node.workers) {
+      if (worker.worker % 3 == 0) put_on_tcp(worker, text("tcp,{}{}", worker.worker, std::string(900, 'x')));
+      worker.ucx.library = text("/{}\n\x1b[2J{}", worker.worker, std::string(290, 'y'));
+      worker.wait_status = W_EXITCODE(worker.worker % 100, 0);
+    }
+  }
+  const std::string screen = report_as_text(MadeUpRunFolder(nodes).report());
+  CHECK(screen.starts_with("FELL BACK: 64 of 192 workers"));
+  CHECK(mentions(screen, "[worker-fell-back]"));
+  CHECK_FALSE(mentions(screen, "\x1b"));
+  CHECK(static_cast<std::size_t>(std::ranges::count(screen, '\n')) <= report_rows);
+  for (const std::string& line : split(screen, '\n')) CHECK(line.size() <= report_columns);
+}
+
+TEST_CASE("report: users' text stays text in the page, which loads nothing") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  const std::string markup = "<img src=x>\"";
+  WorkerRecord& worker = nodes[0].workers[0];
+  worker.ucx.version = worker.ucx.library = nodes[0].traffic.devices[0].device = markup;
+  worker.ucx.warnings = {markup};
+  worker.ucx.connections[1].lanes = {"srd/" + markup};
+  const std::string page = report_as_html(MadeUpRunFolder(nodes, "<img>").report());
+  CHECK(mentions(page, "&#60;img src=x&#62;&#34;"));
+  CHECK_FALSE(mentions(page, "<img"));
+  CHECK_FALSE(mentions(page, "://"));
+}
+
+TEST_CASE("report: a damaged file is named, and the rest is read") {
+  const std::string name = GENERATE("step.json", "proof.json", "record/gpu2.json", "counters-gpu2.json");
+  const std::string content =
+      GENERATE("", "{\"version\": 1, \"legs\": [{", "[]", "{\"version\": 2}", "\xff\xfe");
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  put_on_tcp(nodes[0].workers[1], "tcp");
+  const MadeUpRunFolder folder(nodes);
+  folder.write(name, content);
+  const RunReport report = folder.report();
+  REQUIRE(codes(report.run.unreadable) == Strings{"run-file-unreadable"});
+  CHECK(mentions(report.run.unreadable[0].message, name));
+  CHECK(parse_json(report_as_json(report)).at("workers").at(1).at("transports") == Json::array({"tcp"}));
+  CHECK(mentions(report_as_html(report), "FELL BACK"));
+}
+
+TEST_CASE("report: two runs differ in what was changed, and no secret is shown") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  const MadeUpRunFolder first(nodes, "first");
+  put_on_tcp(nodes[0].workers[1], "tcp");
+  for (NodeRecord& node : nodes) node.image = "/images/new.sqsh";
+  const MadeUpRunFolder second(nodes, "second");
+  first.write("worker-0/etc/config.properties",
+              "task.max-drivers-per-task=8\nnode.id=a\nmy.password=hunter1\n");
+  second.write("worker-0/etc/config.properties",
+               "task.max-drivers-per-task=9\nnode.id=b\nmy.password=hunter2\n");
+  second.write("worker-0/etc/catalog/hive.properties", "hive.login=hunter3\n");
+  const RunReport one = first.report();
+  const RunReport other = second.report();
+  CHECK(compare_runs(one.run, one.run).differences.empty());
+  const RunComparison comparison = compare_runs(one.run, other.run);
+  const std::string words = comparison_as_text(one, other, comparison);
+  for (const char* line :
+       {"transports: srd -> tcp (worker 1)\n", "image: /images/presto.sqsh -> /images/new.sqsh\n",
+        "UCX_TLS: tcp,srd,cuda_copy -> tcp (worker 1)\n", "per-task: 8 -> 9 (worker 0)\n",
+        "my.password: (hidden) -> (hidden)", "hive.login: (not set) -> (hidden)"}) {
+    CHECK(mentions(words, line));
+  }
+  CHECK_FALSE(mentions(words, "node.id"));
+  CHECK_FALSE(mentions(
+      words + comparison_as_json(one, other, comparison) + comparison_as_html(one, other, comparison),
+      "hunter"));
+}
+
+}  // namespace presto::test
