@@ -12,6 +12,7 @@
 #include "spank/node/spank_items.hpp"
 #include "spank/node/step.hpp"
 #include "spank/node/task.hpp"
+#include "spank/record/recording.hpp"
 #include "spank/submit/submission.hpp"
 
 #pragma GCC visibility push(default)
@@ -56,7 +57,7 @@ void log_fault(const presto::Finding& finding) {
 
 int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   if (!presto::note_listing()) return ESPANK_SUCCESS;
-  if (spank_context() == S_CTX_REMOTE) presto::note_container_option(spank);
+  if (spank_context() == S_CTX_REMOTE) guarded([&] { presto::note_container_option(spank); }, log_fault);
   if (spank_context() == S_CTX_ALLOCATOR) guarded(presto::forget_inherited_options, log_fault);
   const auto on_workers = spank_context() == S_CTX_LOCAL ? presto::note_workers_option : nullptr;
   return guarded([&] { presto::register_options(spank, on_workers); }, log_fault);
@@ -73,6 +74,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
   return guarded(
       [&] {
         placed_step = new presto::Step(presto::prepare_step(spank, {arguments, arguments + count}));
+        presto::start_recording(spank, *placed_step);
       },
       [](const presto::Finding& finding) { step_fault = new presto::Findings{finding}; });
 }

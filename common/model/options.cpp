@@ -176,6 +176,10 @@ void check_combination(const Request& request) {
              request.verify == Verify::mesh ? "mesh" : "fabric"),
         "Name a fabric, or use --presto-verify=node.");
   }
+  if (request.record && request.run_folder.empty()) {
+    refuse_combination("--presto-record writes into the run folder, and none is given",
+                       "Add --presto-dir=DIR.");
+  }
   if (!request.etc_template.empty() && request.run_folder.empty()) {
     refuse_combination("--presto-etc renders into the run folder, and none is given",
                        "Add --presto-dir=DIR.");

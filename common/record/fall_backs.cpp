@@ -55,13 +55,20 @@ std::string own_cause(const WorkerRecord& worker, Fabric fabric) {
 }
 
 // A connection within the node, or one that fails, also starts out on tcp.
-bool interfaces_stayed_quiet(const Traffic& traffic) {
-  std::optional<std::uint64_t> moved;
+bool interfaces_stayed_quiet(const Traffic& traffic, const UcxEvidence& evidence) {
+  std::uint64_t moved = 0;
+  std::set<std::string> counted_lanes{"tcp/lo"};
   for (const DeviceTraffic& device : traffic.devices) {
     if (device.is_rail || device.unit != "bytes") continue;
-    moved = moved.value_or(0) + device.total_received() + device.total_sent();
+    moved += device.total_received() + device.total_sent();
+    counted_lanes.insert("tcp/" + device.device);
   }
-  return moved && *moved < idle_below_bytes;
+  const auto is_counted = [&](const UcxConnection& connection) {
+    return std::ranges::all_of(connection.lanes, [&](const std::string& lane) {
+      return transport_of(lane) != "tcp" || counted_lanes.contains(lane);
+    });
+  };
+  return moved < idle_below_bytes && std::ranges::all_of(evidence.connections, is_counted);
 }
 
 // By the worker's own evidence. One that has tcp alone for no cause that shows may yet turn out to be a peer.
@@ -74,7 +81,7 @@ JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
   if (!is_rdma(node.fabric)) return judged(DataPath::fabric);
   if (has_tcp_alone(worker.ucx)) {
     std::string cause = own_cause(worker, node.fabric);
-    if (cause.empty() && interfaces_stayed_quiet(node.traffic)) return judged(DataPath::none);
+    if (cause.empty() && interfaces_stayed_quiet(node.traffic, worker.ucx)) return judged(DataPath::none);
     return judged(DataPath::fell_back, std::move(cause));
   }
   for (const auto& [memory, way] : large_messages_of(worker.ucx)) {

@@ -14,7 +14,8 @@ PRESTO_JSON_FIELDS(UcxConnection, lanes, large_messages)
 PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, warnings)
 PRESTO_JSON_FIELDS(WorkerIntent, rails, interfaces, numa_nodes, listener)
 PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, program, cpus, ucx, tcp_peers,
-                   wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node)
+                   wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node,
+                   resident_bytes_when_measured)
 PRESTO_JSON_FIELDS(NodeRecord, node, fabric, node_count, image, kernel, updated, ended, recorder_cpu_ms,
                    workers, traffic)
 

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "common/model/rail_counters.hpp"
 
 namespace presto {
+
+// A device may count a packet this much later.
+inline constexpr std::chrono::milliseconds counter_lag{20};
 
 // `rail` is "device:port".
 RailCounters read_rail_counters(const std::string& rail);

@@ -16,7 +16,8 @@ RunReport read_run_report(const std::string& folder) {
 void print_unreadable_files(Findings unreadable) {
   constexpr std::size_t max_named_files = 3;
   if (unreadable.size() > max_named_files) {
-    unreadable[max_named_files - 1].message += text("; nor {} more files", unreadable.size() - max_named_files);
+    unreadable[max_named_files - 1].message +=
+        text("; nor {} more files", unreadable.size() - max_named_files);
     unreadable.resize(max_named_files);
   }
   print_findings(unreadable);
@@ -36,14 +37,16 @@ int run_report(const Invocation& invocation) {
   const bool html = invocation.has("html");
   if (json && html) refuse_usage("report prints one format at a time", "Give --json or --html.");
   if (folders.empty() || folders.size() > 2 || std::ranges::count(folders, "") > 0) {
-    refuse_usage("report takes one run folder, or two to compare", "Name the folder of the step's --presto-dir.");
+    refuse_usage("report takes one run folder, or two to compare",
+                 "Name the folder of the step's --presto-dir.");
   }
   if (html && folders.back().ends_with(".html")) {
     refuse_usage("--html prints the page, and takes no file", text("Write --html > {}.", folders.back()));
   }
   std::vector<RunReport> reports;
   Findings unreadable;
-  for (const std::string& folder : folders) unreadable += reports.emplace_back(read_run_report(folder)).run.unreadable;
+  for (const std::string& folder : folders)
+    unreadable += reports.emplace_back(read_run_report(folder)).run.unreadable;
   if (reports.size() == 1) {
     print_output((json ? report_as_json : (html ? report_as_html : report_as_text))(reports[0]));
   } else {

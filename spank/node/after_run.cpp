@@ -29,7 +29,6 @@ namespace {
 constexpr std::chrono::seconds after_run_patience{5};
 // The last node reads every node's record.
 constexpr std::chrono::seconds recorded_after_run_patience{15};
-constexpr std::chrono::milliseconds counter_lag{20};
 constexpr int counters_file_version = 1;
 
 // The nodes can no longer talk. The first to leave its warning in the run folder gives it; without a run
@@ -67,7 +66,7 @@ void conclude_node(const Step& step) {
   if (const Recorder* recorder = step_recorder()) {
     const RecordConclusion conclusion = conclude_record(*recorder, folder.get(), moved.node);
     print_findings(conclusion.findings);
-    if (conclusion.all_workers_heard) return;
+    if (conclusion.explains_counters) return;
   }
   const Findings warning =
       step.node_count > 1 && !step.mailboxes.any_failed() ? find_idle_rails(moved) : Findings{};
@@ -116,10 +115,11 @@ void leave_after_run_note(const Task& leader, const NodeReport& report) {
 
 void note_task_exit(spank_t spank, Step& step) {
   const int status = spank_item<int>(spank, S_TASK_EXIT_STATUS);
-  if (const Recorder* recorder = step_recorder())
-    recorder->note_exit(spank_item<int>(spank, S_TASK_ID), status);
+  const Recorder* recorder = step_recorder();
+  if (recorder != nullptr) recorder->note_exit(spank_item<int>(spank, S_TASK_ID), status);
   const bool failed = worker_failed(status, !step.start_up.passed());
   if (step.mailboxes.count_exit(failed) != step.slot_count()) return;
+  if (recorder != nullptr) recorder->ask_to_finish();
   // Before srun learns of the end, so that the next step finds the ports free.
   step.helper.lease.reset();
   const Descriptor& notes = step.after_run_receiver;

@@ -15,6 +15,7 @@ namespace presto {
 namespace {
 
 bool container_is_asked_for = false;
+std::string image_asked_for;
 
 bool lies_on_root_mount([[maybe_unused]] const std::string& path) {
 #ifdef STATX_MNT_ID
@@ -49,15 +50,22 @@ bool lies_in_memory_unknown_to_host(const std::string& path, const RootIdentity&
 
 }  // namespace
 
-void note_container_option(spank_t spank) noexcept {
+void note_container_option(spank_t spank) {
   char** variables = nullptr;
   if (spank_get_item(spank, S_JOB_ENV, &variables) != ESPANK_SUCCESS) return;
   for (; variables != nullptr && *variables != nullptr; ++variables) {
     const std::string_view entry = *variables;
     const std::string_view name = entry.substr(0, entry.find('='));
-    container_is_asked_for |= name.starts_with("_SLURM_SPANK_OPTION_") &&
-                              (name.ends_with("_container_image") || name.ends_with("_container_name"));
+    const bool names_image = name.ends_with("_container_image");
+    if (!name.starts_with("_SLURM_SPANK_OPTION_") || !(names_image || name.ends_with("_container_name")))
+      continue;
+    container_is_asked_for = true;
+    if (names_image || image_asked_for.empty()) image_asked_for = entry.substr(entry.find('=') + 1);
   }
+}
+
+const std::string& container_image() {
+  return image_asked_for;
 }
 
 RootIdentity identify_root() {

@@ -12,7 +12,10 @@
 namespace presto {
 
 // In the init hook, after which Slurm takes every plugin's options out of the step's environment.
-void note_container_option(spank_t spank) noexcept;
+void note_container_option(spank_t spank);
+
+// The value of --container-image, or else of --container-name; empty without them.
+const std::string& container_image();
 
 struct RootIdentity {
   std::pair<dev_t, ino_t> folder;  // tells one root folder from another

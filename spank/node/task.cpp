@@ -15,6 +15,7 @@
 #include "spank/node/leader_process.hpp"
 #include "spank/node/spank_items.hpp"
 #include "spank/node/worker_pmi.hpp"
+#include "spank/record/recording.hpp"
 #include "spank/srun_variables.hpp"
 
 namespace presto {
@@ -76,6 +77,7 @@ void hand_over(spank_t spank, Task& task, const TaskOrder& start) {
     expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);
   }
   mark_worker_started(task.setup.claim);
+  record_this_worker(spank, step.request, task.worker(start.fabric, start.slots.at(0)), task.setup);
   if (task.slot != 0) return;
   NodeReport report{.fabric = start.fabric};
   for (const Slot& slot : start.slots) report.workers.push_back(task.worker(start.fabric, slot));

@@ -24,7 +24,6 @@ enum class RecorderMessage : char {
   terminal = 't',  // with its slave, which is held open so that the master never hangs up
   worker = 'w',
   exit = 'x',
-  finish = 'z',
 };
 
 struct Enrolment {
@@ -45,8 +44,7 @@ bool tell_recorder(int channel, RecorderMessage kind, const std::string& content
 
 // Returns the variables that make UCX log to the recorder. `environment` is all that the worker will have
 // without them. A fault is printed, and does not stop the worker.
-Environment enrol_worker(int channel, const Request& request, const Worker& worker, const std::string& run_folder,
-                         const Environment& environment);
-
+Environment enrol_worker(int channel, const Request& request, const Worker& worker,
+                         const std::string& run_folder, const Environment& environment);
 
 }  // namespace presto

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <thread>
 
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/protocol/local_socket.hpp"
+#include "common/system/counter_files.hpp"
 
 namespace presto {
 
@@ -27,7 +29,9 @@ void LogListener::listen() {
   for (auto& [slot, source] : sources_) {
     while (source.log && read_log(source) && !deadline.passed()) {
     }
+    source.output.reset();
   }
+  std::this_thread::sleep_for(counter_lag);
   const std::lock_guard lock(mutex_);
   finished_ = true;
   changed_.notify_one();
@@ -40,13 +44,19 @@ bool LogListener::take_message() {
   if (got <= 0) return got < 0 && errno == EAGAIN;
   const auto kind = static_cast<RecorderMessage>(message[0]);
   const std::string_view content = std::string_view(message).substr(1);
-  const auto source = [&]() -> Source& { return sources_[static_cast<int>(parse_integer(content).value_or(0))]; };
+  const auto source = [&]() -> Source& {
+    return sources_[static_cast<int>(parse_integer(content).value_or(0))];
+  };
 
   const std::lock_guard lock(mutex_);
-  if (kind == RecorderMessage::folder && !folder_) folder_ = std::move(passed);
-  else if (kind == RecorderMessage::output) source().output = std::move(passed);
-  else if (kind == RecorderMessage::log) source().log = std::move(passed);
-  else if (kind == RecorderMessage::terminal) source().terminal = std::move(passed);
+  if (kind == RecorderMessage::folder && !folder_)
+    folder_ = std::move(passed);
+  else if (kind == RecorderMessage::output)
+    source().output = std::move(passed);
+  else if (kind == RecorderMessage::log)
+    source().log = std::move(passed);
+  else if (kind == RecorderMessage::terminal)
+    source().terminal = std::move(passed);
   else if (kind == RecorderMessage::worker) {
     auto enrolment = parse_json(content).get<Enrolment>();
     Source& enrolled = sources_[enrolment.slot];
@@ -54,7 +64,7 @@ bool LogListener::take_message() {
   }
   news_ |= kind == RecorderMessage::worker || kind == RecorderMessage::exit;
   changed_.notify_one();
-  return kind != RecorderMessage::finish;
+  return true;
 }
 
 bool LogListener::read_log(Source& source) {

@@ -31,7 +31,8 @@ void forget_our_variables(Environment& variables) {
 // Listeners have lower ports than the connections that UCX opens for data, and only listeners name a worker.
 void keep_tcp_peers(std::vector<std::string>& kept, const std::vector<std::string>& more) {
   const auto by_port = [](const std::string& name) {
-    return std::pair(parse_integer(std::string_view(name).substr(name.rfind(':') + 1)), std::string_view(name));
+    return std::pair(parse_integer(std::string_view(name).substr(name.rfind(':') + 1)),
+                     std::string_view(name));
   };
   kept.insert(kept.end(), more.begin(), more.end());
   std::ranges::sort(kept, {}, by_port);
@@ -53,10 +54,11 @@ WorkerRecord& NodeSampler::record_of(const Enrolment& enrolment) {
       traffic_.watch(device, is_rail, read_device_counters(device, is_rail));
     }
   }
-  return *workers.insert(place, {.worker = enrolment.worker,
-                                 .slot = enrolment.slot,
-                                 .intent = enrolment.intent,
-                                 .not_heard_because = printable(enrolment.not_heard_because, max_recorded_path_bytes)});
+  return *workers.insert(
+      place, {.worker = enrolment.worker,
+              .slot = enrolment.slot,
+              .intent = enrolment.intent,
+              .not_heard_because = printable(enrolment.not_heard_because, max_recorded_path_bytes)});
 }
 
 void NodeSampler::sample(const Heard& heard) {
@@ -70,7 +72,9 @@ void NodeSampler::sample(const Heard& heard) {
   std::map<pid_t, std::vector<pid_t>> trees = trees_.by_root(roots);
   for (const auto& [enrolment, process] : heard.workers) {
     WorkerRecord& worker = record_of(enrolment);
-    if (process.evidence.heard) worker.ucx = process.evidence;
+    const bool is_helper =
+        process.process == watched_[worker.slot].heard_helper && process.evidence.connections.empty();
+    if (process.evidence.heard && !is_helper) worker.ucx = process.evidence;
     worker.ucx.warnings = process.evidence.warnings;
     watched_[worker.slot].processes = worker.wait_status ? std::vector<pid_t>{} : trees[enrolment.process];
     sample_processes(worker, enrolment.process, process.process);
@@ -100,12 +104,19 @@ void NodeSampler::sample_processes(WorkerRecord& worker, pid_t root, pid_t ucx_p
     largest = std::max(largest, {stat->resident_bytes, process});
   }
   if (watched.resident_bytes == 0) return;
-  worker.cpu_ms = std::max(worker.cpu_ms.value_or(0), cpu_ms - std::min(cpu_ms, exits_.cpu_ms_before(worker.slot)));
-  worker.peak_memory_bytes = std::max({worker.peak_memory_bytes.value_or(0), watched.resident_bytes, peak_of_one});
+  worker.cpu_ms =
+      std::max(worker.cpu_ms.value_or(0), cpu_ms - std::min(cpu_ms, exits_.cpu_ms_before(worker.slot)));
+  worker.peak_memory_bytes =
+      std::max({worker.peak_memory_bytes.value_or(0), watched.resident_bytes, peak_of_one});
   if (std::ranges::count(watched.processes, ucx_process) > 0) {
     sample_main_process(worker, ucx_process);
   } else if (worker.program.empty() || watched.resident_bytes * 2 > *worker.peak_memory_bytes) {
     // Once the server has ended, what is left of its wrapper does not speak for the worker.
+    if (worker.ucx.heard && worker.ucx.connections.empty() && largest.second != watched.main_process &&
+        !ucx_library_of_process(largest.second).empty()) {
+      watched.heard_helper = ucx_process;
+      worker.ucx = {};
+    }
     sample_main_process(worker, largest.second);
   }
 }
@@ -156,7 +167,9 @@ bool NodeSampler::measure_numa_placement() {
   watched.resident_when_measured = watched.resident_bytes;
   std::map<std::string, std::uint64_t> bytes;
   for (const pid_t process : watched.processes) add_memory_by_numa_node(process, bytes);
-  if (!bytes.empty()) grown->memory_by_numa_node = std::move(bytes);
+  if (bytes.empty()) return true;
+  grown->memory_by_numa_node = std::move(bytes);
+  grown->resident_bytes_when_measured = watched.resident_bytes;
   return true;
 }
 

@@ -48,6 +48,7 @@ class NodeSampler {
     std::uint64_t resident_bytes = 0;
     std::uint64_t resident_when_measured = 0;
     pid_t main_process = 0;
+    pid_t heard_helper = 0;  // it logged and made no connection, and the server has UCX but does not log
     unsigned samples_of_main_process = 0;
   };
 

@@ -53,7 +53,8 @@ std::string socket_of_kernel_form(std::string_view form) {
   const std::string_view digits = form.substr(0, form.find(':'));
   IpAddress address{.is_v6 = digits.size() > word_digits};
   for (std::size_t i = 0; i < 4 && i * word_digits < digits.size(); ++i) {
-    const auto word = static_cast<std::uint32_t>(leading_number(digits.substr(i * word_digits, word_digits), 16));
+    const auto word =
+        static_cast<std::uint32_t>(leading_number(digits.substr(i * word_digits, word_digits), 16));
     std::memcpy(&address.bytes.at(i * sizeof word), &word, sizeof word);
   }
   return socket_name(address.str(), static_cast<int>(leading_number(value_after(form, ":"), 16)));

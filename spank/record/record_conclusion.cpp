@@ -27,7 +27,8 @@ Findings fall_backs_among(const std::string& path, std::vector<std::string> name
   std::vector<NodeRecord> nodes = read_node_records(path, names).nodes;
   nodes.push_back(own);
   std::vector<JudgedWorker> workers = judge_data_paths(nodes);
-  if (own_workers_only) std::erase_if(workers, [&](const JudgedWorker& one) { return one.node != &nodes.back(); });
+  if (own_workers_only)
+    std::erase_if(workers, [&](const JudgedWorker& one) { return one.node != &nodes.back(); });
   return find_fall_backs(workers);
 }
 
@@ -36,7 +37,7 @@ Findings fall_backs_among(const std::string& path, std::vector<std::string> name
 RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const std::string& node) {
   // By the descriptor, since in a container the path is not the node's.
   const std::string path = text("/proc/self/fd/{}/{}", run_folder, record_folder_name);
-  std::optional<NodeRecord> record = recorder.finish();
+  std::optional<NodeRecord> record = recorder.await_record();
   if (!record) {
     // Some of Slurm's process trackers kill the recorder along with the workers.
     StoredRecords saved = read_node_records(path, {node});
@@ -45,8 +46,10 @@ RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const
   }
   for (WorkerRecord& worker : record->workers) recorder.exits().complete(worker);
   record->ended = true;
-  RecordConclusion conclusion{.all_workers_heard = std::ranges::all_of(
-                                  record->workers, [](const WorkerRecord& worker) { return worker.ucx.heard; })};
+  const auto is_explained = [](const WorkerRecord& worker) {
+    return worker.ucx.heard || (worker.not_heard_because.empty() && worker.ucx.library.empty());
+  };
+  RecordConclusion conclusion{.explains_counters = std::ranges::all_of(record->workers, is_explained)};
 
   const Descriptor folder(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   const bool is_saved = folder && save_node_record(folder.get(), *record) &&
@@ -54,7 +57,8 @@ RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const
   if (!is_saved) conclusion.findings += record_is_not_saved(node, describe_errno(errno));
   if (!is_rdma(record->fabric)) return conclusion;
 
-  // A node that cannot save, or does not see every other's record, cannot count on a last one to speak for it.
+  // A node that cannot save, or does not see every other's record, cannot count on a last one to speak for
+  // it.
   const RecordListing listing = list_records(path);
   const auto node_count = static_cast<std::size_t>(record->node_count);
   if (!is_saved || listing.nodes.size() < node_count) {

@@ -10,8 +10,8 @@
 namespace presto {
 
 struct RecordConclusion {
-  Findings findings;             // for this node to print
-  bool all_workers_heard = false;  // of this node; then its counters have nothing to add
+  Findings findings;               // for this node to print
+  bool explains_counters = false;  // each of its workers told of its transports, or never loaded UCX
 };
 
 // As the user. `run_folder` is a descriptor.

@@ -38,8 +38,8 @@ void charged_to(CpuBudget& budget, Work work) {
 // The two budgets together stay under half a percent of one core, however large the node and its workers.
 NodeRecord record_until_finished(LogListener& listener, NodeSampler& sampler) {
   using Clock = Deadline::Clock;
-  CpuBudget sampling(0.0025, std::chrono::milliseconds(300));
-  CpuBudget page_walks(0.0015, std::chrono::milliseconds(300));
+  CpuBudget sampling(0.002, std::chrono::milliseconds(300));
+  CpuBudget page_walks(0.0025, std::chrono::milliseconds(300));
   Deadline save_due({});
   for (Clock::time_point earliest = Clock::now();;) {
     // Often at first, so that a short run is seen too.
@@ -123,8 +123,11 @@ void Recorder::note_exit(int slot, int wait_status) const {
   send_with_descriptor(channel(), std::string(1, static_cast<char>(RecorderMessage::exit)), -1);
 }
 
-std::optional<NodeRecord> Recorder::finish() const {
-  tell_recorder(channel(), RecorderMessage::finish);
+void Recorder::ask_to_finish() const {
+  ::shutdown(channel(), SHUT_WR);
+}
+
+std::optional<NodeRecord> Recorder::await_record() const {
   // Its end of the channel closes when it exits. Until then its process id is still its own.
   if (!wait_until_ready(channel(), POLLIN, Deadline(recorder_finish_patience))) ::kill(process_, SIGKILL);
   std::string bytes(static_cast<std::size_t>(std::max<off_t>(::lseek(result_.get(), 0, SEEK_END), 0)), '\0');

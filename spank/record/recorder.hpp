@@ -26,8 +26,12 @@ class Recorder {
   // In slurmstepd. It never waits.
   void note_exit(int slot, int wait_status) const;
 
-  // As the user, after the last task. Ends the process and returns its record, if it has lived to give one.
-  std::optional<NodeRecord> finish() const;
+  // In slurmstepd, after the last task, whatever became of the step: the recorder holds the tasks' output
+  // open, and the step cannot end before that is closed. It never waits.
+  void ask_to_finish() const;
+
+  // As the user, after ask_to_finish(). The record, if the recorder has lived to give one.
+  std::optional<NodeRecord> await_record() const;
 
  private:
   WorkerExits exits_;

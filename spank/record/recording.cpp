@@ -16,11 +16,11 @@ const Recorder* started_recorder = nullptr;
 
 }  // namespace
 
-void start_recording(spank_t spank, Step& step, const std::string& image) {
+void start_recording(spank_t spank, Step& step) {
   if (!step.request.record || has_error(step.findings)) return;
   try {
     const NodeRecord start{.node_count = step.node_count,
-                           .image = printable(without_credentials(image), 1024)};
+                           .image = printable(without_credentials(container_image()), 1024)};
     started_recorder = new Recorder(start, step.slot_count(), [&] { return become_user(spank); });
   } catch (const std::exception&) {
     step.findings += finding_of_current_exception();
@@ -31,7 +31,7 @@ void record_this_worker(spank_t spank, const Request& request, const Worker& wor
                         const WorkerSetup& setup) {
   if (started_recorder == nullptr) return;
   started_recorder->exits().note_start(worker.slot.index);
-  const std::string run_folder = std::filesystem::path(setup.worker_folder).parent_path();
+  const std::string run_folder = std::filesystem::path(setup.claim.folder).parent_path();
   for (const auto& [name, value] :
        enrol_worker(started_recorder->channel(), request, worker, run_folder, task_environment(spank))) {
     expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);

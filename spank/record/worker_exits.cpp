@@ -8,33 +8,50 @@
 #include <cerrno>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include "common/base/deadline.hpp"
 
 namespace presto {
+namespace {
+
+std::uint64_t largest_resident_bytes(int who) {
+  rusage used{};
+  ::getrusage(who, &used);
+  return static_cast<std::uint64_t>(used.ru_maxrss) * 1024;
+}
+
+}  // namespace
 
 struct WorkerExits::Entry {
   Deadline::Clock::time_point start;
   Deadline::Clock::time_point end;
   std::uint64_t cpu_us_before = 0;
   std::uint64_t cpu_us = 0;
+  std::uint64_t peak_bytes_before = 0;
+  std::uint64_t peak_bytes = 0;
   int wait_status = 0;
   std::atomic<bool> ended;
 };
 
-// One more entry holds the CPU time of all the children that slurmstepd had collected by the last exit.
+// One more entry holds the CPU time and the peak of all the children that slurmstepd had collected by the
+// last exit.
 WorkerExits::WorkerExits(int slots) : slots_(slots) {
   const std::size_t count = static_cast<std::size_t>(slots) + 1;
-  void* memory = ::mmap(nullptr, count * sizeof(Entry), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* memory =
+      ::mmap(nullptr, count * sizeof(Entry), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
   entries_ = static_cast<Entry*>(memory);
   std::uninitialized_value_construct_n(entries_, count);
   entries_[slots_].cpu_us = cpu_microseconds(RUSAGE_CHILDREN);
+  entries_[slots_].peak_bytes = largest_resident_bytes(RUSAGE_CHILDREN);
 }
 
 void WorkerExits::note_start(int slot) const {
   entries_[slot].start = Deadline::Clock::now();
   entries_[slot].cpu_us_before = cpu_microseconds(RUSAGE_SELF) + cpu_microseconds(RUSAGE_CHILDREN);
+  entries_[slot].peak_bytes_before =
+      std::max(largest_resident_bytes(RUSAGE_SELF), largest_resident_bytes(RUSAGE_CHILDREN));
 }
 
 // Under contain_spank the hook's process has no children, and the recorder's last sample stands.
@@ -43,6 +60,11 @@ void WorkerExits::note_exit(int slot, int wait_status) const {
   std::uint64_t& collected = entries_[slots_].cpu_us;
   entry.cpu_us = std::max(cpu_microseconds(RUSAGE_CHILDREN), collected) - collected;
   collected += entry.cpu_us;
+  // The kernel tells only the largest of all children. If that has risen, the peak is this task's, and it may
+  // have come after the last sample. Twice the task's own size leaves no doubt that it is the worker's.
+  const std::uint64_t peak = largest_resident_bytes(RUSAGE_CHILDREN);
+  if (peak > std::exchange(entries_[slots_].peak_bytes, peak) && peak > 2 * entry.peak_bytes_before)
+    entry.peak_bytes = peak;
   entry.end = Deadline::Clock::now();
   entry.wait_status = wait_status;
   entry.ended = true;
@@ -56,6 +78,7 @@ void WorkerExits::complete(WorkerRecord& worker) const {
   worker.run_ms = std::chrono::duration_cast<std::chrono::milliseconds>(ran).count();
   if (!ended) return;
   worker.wait_status = entry.wait_status;
+  if (entry.peak_bytes > worker.peak_memory_bytes.value_or(0)) worker.peak_memory_bytes = entry.peak_bytes;
   if (entry.cpu_us <= entry.cpu_us_before) return;
   worker.cpu_ms = std::max(worker.cpu_ms.value_or(0), (entry.cpu_us - entry.cpu_us_before) / 1000);
 }

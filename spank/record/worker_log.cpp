@@ -53,7 +53,8 @@ bool WorkerLog::read_line(std::string_view line) {
   news_ |= process.reader.read(parsed);
   if (!parsed.is_for_record()) return true;
   // A short-lived process may be gone before its environment is read, but UCX tells its variables too.
-  const Environment& variables = process.variables.empty() ? process.reader.evidence().variables : process.variables;
+  const Environment& variables =
+      process.variables.empty() ? process.reader.evidence().variables : process.variables;
   return parsed.level.empty() ? is_users(variables, "UCX_PROTO_INFO", our_proto_info)
                               : is_users(variables, "UCX_LOG_LEVEL", our_log_level);
 }

@@ -22,7 +22,7 @@ packages_for() {
     cluster) echo slurmctld slurmd slurm-client munge iproute2 ibverbs-providers ucx-utils jq curl procps ;;
     test) cat tests/packages.txt ;;
     arm) [ "$(uname -m)" = aarch64 ] || echo g++-aarch64-linux-gnu qemu-user ;;
-    bench) echo numactl socat ;;
+    bench) echo numactl socat time ;;
     package) echo debhelper rpm ;;
     lint) echo clang-format-14 clang-tidy-19 shellcheck ;;
   esac

@@ -170,8 +170,7 @@ attach_rails() {
   is "$status" 0
   [[ $output == *"16 of 16 workers up, 16 registered"* ]]
   is "$(grep -v ^presto: job.log)" $'SELECT 1\tnative_cudf_exchange_enabled=true'
-  # Nothing has crossed the made-up devices.
-  is "$(lines_with '[rail-idle]')" 1
+  is "$(lines_with '[rail-idle]')" 0
   is "$(slots 'select(.node == "n2") | .rails[]')" "$(echo rdmap{145,145,162,162,179,179,196,196}s0:1)"
   is "$(grep -lx ucxx.error_handling=false "$run"/worker-*/etc/config.properties | wc -l)" 16
   nothing_is_left

@@ -56,6 +56,8 @@ TEST_CASE("when all fall back for no cause that shows, all are named, unless not
   for (NodeRecord& node : nodes)
     node.traffic.devices.back().received = node.traffic.devices.back().sent = {0, 9000};
   CHECK(fall_back_message(nodes).empty());
+  nodes[0].workers[3].ucx.connections[0].lanes = {"tcp/uncounted0"};
+  CHECK(fall_back_message(nodes).starts_with("worker 3 sent"));
 }
 
 TEST_CASE("no fall-back is seen on a TCP step, on one node, or in a worker that made no connection") {

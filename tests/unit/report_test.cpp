@@ -91,11 +91,27 @@ TEST_CASE("report: each thing that stands out has its finding") {
   SECTION("a lost node") {
     nodes[1].ended = false;
     expect("record-incomplete", "stops before the workers' end");
+    CHECK(summary_of(nodes).verdict == "unknown");
     nodes[1].updated = std::time(nullptr);
     CHECK(summary_of(nodes).state == "running");
     nodes.pop_back();
     expect("record-incomplete", "no record");
   }
+}
+
+TEST_CASE("report: what is left of a run folder is not taken for all of it") {
+  const MadeUpRunFolder folder(made_up_records(2));
+  for (const char* name : {"step.json", "record/gpu2.json"}) std::filesystem::remove(folder.path / name);
+  CHECK(folder.report().summary.headline.starts_with(
+      "UNKNOWN: the record is missing or cut short on 1 of 2 nodes"));
+}
+
+TEST_CASE("report: where the memory lay is unknown if the worker has grown far since that was measured") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  nodes[0].workers[1].resident_bytes_when_measured = 1U << 30U;
+  const Json workers = parse_json(report_as_json(MadeUpRunFolder(nodes).report())).at("workers");
+  CHECK(workers[0].at("local_memory_share") == 1);
+  CHECK(workers[1].at("local_memory_share").is_null());
 }
 
 TEST_CASE("report: the text fits one screen, whatever goes wrong on however many nodes") {

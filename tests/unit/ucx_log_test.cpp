@@ -118,12 +118,13 @@ TEST_CASE("a counter that is reset takes nothing from the total") {
 }
 
 TEST_CASE("secrets are known by their name or their form") {
-  for (const char* name :
-       {"hive.s3.aws-secret-key", "connection-password", "UCX_AUTH", "fs.azure.account.key"}) {
+  for (const char* name : {"hive.s3.aws-secret-key", "connection-password", "UCX_AUTH",
+                           "fs.azure.account.key", "gcs.privateKey"}) {
     CHECK(unless_secret(name, "x") == hidden_value);
   }
   CHECK(unless_secret("url", "jdbc:mysql://me:x@db") == hidden_value);
   CHECK(unless_secret("url", "jdbc:mysql://db?password=x") == hidden_value);
+  CHECK(unless_secret("login", "a1b2c3d4e5f6a7b8c9d0e1f2") == hidden_value);
   CHECK(unless_secret("UCX_IB_PKEY", "0x7fff") == "0x7fff");
   CHECK(without_credentials("docker://me:x@registry#presto@sha256:ab?token=y") ==
         "docker://registry#presto@sha256:ab");

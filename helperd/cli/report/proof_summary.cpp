@@ -10,11 +10,13 @@
 namespace presto {
 namespace {
 
-// {"version": 1, "mode": ..., "legs": [{"from": {"node": ..., "slot": ...}, "to": ..., "ok": ..., "gbps": ...}]}
+// {"version": 1, "mode": ..., "legs": [{"from": {"node": ..., "slot": ...}, "to": ..., "ok": ..., "gbps":
+// ...}]}
 class LegReader : public nlohmann::json_sax<Json> {
  public:
   explicit LegReader(const std::vector<std::string>& nodes) {
-    const std::size_t per_cell = std::max<std::size_t>((nodes.size() + max_heat_map_side - 1) / max_heat_map_side, 1);
+    const std::size_t per_cell =
+        std::max<std::size_t>((nodes.size() + max_heat_map_side - 1) / max_heat_map_side, 1);
     for (std::size_t first = 0; first < nodes.size(); first += per_cell) {
       std::vector<std::string> sharing;
       for (std::size_t i = first; i < std::min(first + per_cell, nodes.size()); ++i) {
@@ -26,7 +28,8 @@ class LegReader : public nlohmann::json_sax<Json> {
   }
 
   ProofSummary result() {
-    if (version_ != 1 || !has_legs_) throw std::invalid_argument("it is no proof of version 1, which this release reads");
+    if (version_ != 1 || !has_legs_)
+      throw std::invalid_argument("it is no proof of version 1, which this release reads");
     return std::move(summary_);
   }
 
@@ -37,7 +40,8 @@ class LegReader : public nlohmann::json_sax<Json> {
   bool string(string_t& value) override {
     if (depth_ == top && keys_[top] == "mode") summary_.mode = value;
     if (LegEnd* end = end_with_key("node")) {
-      if (const auto found = cell_of_node_.find(value); found != cell_of_node_.end()) end->node = found->second;
+      if (const auto found = cell_of_node_.find(value); found != cell_of_node_.end())
+        end->node = found->second;
     }
     return true;
   }
@@ -107,7 +111,8 @@ class LegReader : public nlohmann::json_sax<Json> {
     if (from.node && to.node) summary_.by_node.cells[{*from.node, *to.node}].add(ok, gbps);
     summary_.by_slot.cells[{from.slot, to.slot}].add(ok, gbps);
     std::vector<std::string>& slots = summary_.by_slot.labels;
-    while (slots.size() <= std::max(from.slot, to.slot)) slots.push_back("slot " + std::to_string(slots.size()));
+    while (slots.size() <= std::max(from.slot, to.slot))
+      slots.push_back("slot " + std::to_string(slots.size()));
   }
 
   ProofSummary summary_;

@@ -36,20 +36,22 @@ std::string draw_heat_map(const HeatMap& map, double best_gbps, const char* capt
   std::string svg = text(R"(<figure><svg width="{0:.0f}" height="{0:.0f}" role="img" aria-label="{3}">)"
                          R"(<rect x="{1}" y="0" width="{2}" height="{2}" fill="#f0f2f5"/>)",
                          map_margin + whole, map_margin, whole, caption);
-  for (std::size_t i = 0; i < map.labels.size(); i += (map.labels.size() + max_map_labels - 1) / max_map_labels) {
+  for (std::size_t i = 0; i < map.labels.size();
+       i += (map.labels.size() + max_map_labels - 1) / max_map_labels) {
     const double middle = offset(i) + side / 2;
-    svg += text(R"svg(<text x="{0}" y="{1:.1f}" text-anchor="end">{2}</text>)svg"
-                R"svg(<text transform="translate({3:.1f},{4:.1f})rotate(-90)" text-anchor="end">{2}</text>)svg",
-                map_margin - 4, middle - map_margin + 4, escape_html(map.labels[i]), middle + 4, whole + 4);
+    svg +=
+        text(R"svg(<text x="{0}" y="{1:.1f}" text-anchor="end">{2}</text>)svg"
+             R"svg(<text transform="translate({3:.1f},{4:.1f})rotate(-90)" text-anchor="end">{2}</text>)svg",
+             map_margin - 4, middle - map_margin + 4, escape_html(map.labels[i]), middle + 4, whole + 4);
   }
   const double drawn = side > 8 ? side - 1 : side;
   for (const auto& [place, cell] : map.cells) {
     const std::string rate = cell.lowest_gbps ? text(", slowest {:.1f} Gb/s", *cell.lowest_gbps) : "";
     svg += text(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}">)"
                 "<title>{} to {}: {} of {} failed{}</title></rect>\n",
-                offset(place.second), offset(place.first) - map_margin, drawn, drawn, cell_colour(cell, best_gbps),
-                escape_html(map.labels.at(place.first)), escape_html(map.labels.at(place.second)), cell.failed,
-                counted(cell.legs, "leg"), rate);
+                offset(place.second), offset(place.first) - map_margin, drawn, drawn,
+                cell_colour(cell, best_gbps), escape_html(map.labels.at(place.first)),
+                escape_html(map.labels.at(place.second)), cell.failed, counted(cell.legs, "leg"), rate);
   }
   return svg + text("</svg><figcaption>{}</figcaption></figure>\n", caption);
 }
@@ -64,14 +66,16 @@ struct RateBand {
   explicit RateBand(std::size_t columns)
       : sum(columns), lowest(columns, std::numeric_limits<double>::max()), highest(columns), nodes(columns) {}
 
-  void add(const std::vector<std::uint64_t>& times, const std::vector<std::uint64_t>& totals, double column_ms) {
+  void add(const std::vector<std::uint64_t>& times, const std::vector<std::uint64_t>& totals,
+           double column_ms) {
     if (times.size() < 2) return;
     std::size_t next = 1;
     const auto total_at = [&](double time) {
       while (next + 1 < times.size() && static_cast<double>(times[next]) < time) ++next;
       const double span = std::max(static_cast<double>(times[next] - times[next - 1]), 1.0);
       const double part = std::clamp((time - static_cast<double>(times[next - 1])) / span, 0.0, 1.0);
-      return static_cast<double>(totals[next - 1]) + part * static_cast<double>(totals[next] - totals[next - 1]);
+      return static_cast<double>(totals[next - 1]) +
+             part * static_cast<double>(totals[next] - totals[next - 1]);
     };
     double before = 0;
     for (std::size_t i = 0; i < sum.size(); ++i) {
@@ -113,13 +117,17 @@ struct DeviceRates {
 
 std::string draw_proof(const ProofSummary& proof) {
   const double best = proof.all.highest_gbps.value_or(0);
-  const std::string passed = best > 0 ? text("A cell has the colour of its slowest leg, from yellow at 0 to blue at "
-                                             "{:.1f} Gb/s, or green if no rate was measured.", best)
-                                      : "Green passed.";
-  return text("<p class=\"quiet\">Rows send and columns receive. {} Red failed, and grey was not tried.</p>\n"
-              "<div class=\"row\">{}{}</div>\n",
-              passed, draw_heat_map(proof.by_node, best, "From node to node"),
-              draw_heat_map(proof.by_slot, best, "From slot to slot, over all nodes"));
+  const std::string passed =
+      best > 0 ? text(
+                     "A cell has the colour of its slowest leg, from yellow at 0 to blue at "
+                     "{:.1f} Gb/s, or green if no rate was measured.",
+                     best)
+               : "Green passed.";
+  return text(
+      "<p class=\"quiet\">Rows send and columns receive. {} Red failed, and grey was not tried.</p>\n"
+      "<div class=\"row\">{}{}</div>\n",
+      passed, draw_heat_map(proof.by_node, best, "From node to node"),
+      draw_heat_map(proof.by_slot, best, "From slot to slot, over all nodes"));
 }
 
 std::string draw_traffic(const std::vector<NodeRecord>& nodes) {
@@ -129,7 +137,7 @@ std::string draw_traffic(const std::vector<NodeRecord>& nodes) {
   }
   const double column_ms = static_cast<double>(span_ms) / max_chart_columns;
   std::map<std::tuple<bool, std::string, std::string>, DeviceRates> charts;  // rails first; name; unit
-  std::map<std::string, double> top_rates;                                    // by unit
+  std::map<std::string, double> top_rates;                                   // by unit
   bool some_left_out = false;
   for (const NodeRecord& node : nodes) {
     for (const DeviceTraffic& device : node.traffic.devices) {
@@ -141,7 +149,8 @@ std::string draw_traffic(const std::vector<NodeRecord>& nodes) {
       rates.received.add(node.traffic.milliseconds, device.received, column_ms);
       rates.sent.add(node.traffic.milliseconds, device.sent, column_ms);
       double& top = top_rates[device.unit];
-      top = std::max({top, 1.0, std::ranges::max(rates.received.highest), std::ranges::max(rates.sent.highest)});
+      top = std::max(
+          {top, 1.0, std::ranges::max(rates.received.highest), std::ranges::max(rates.sent.highest)});
     }
   }
   if (charts.empty()) return {};
@@ -149,19 +158,21 @@ std::string draw_traffic(const std::vector<NodeRecord>& nodes) {
   for (const auto& [key, rates] : charts) {
     const auto& [is_interface, name, unit] = key;
     const double top = top_rates[unit];
-    figures += text(R"(<figure><svg width="{0}" height="{1}" role="img" aria-label="Traffic of {6}">)"
-                    R"(<rect y="{2}" width="{0}" height="{3}" fill="#f7f8fa"/><text y="11">{4}/s</text>{7}{8})"
-                    R"(<text y="{9}">0 s</text><text x="{0}" y="{9}" text-anchor="end">{5}</text></svg>)"
-                    "<figcaption><b>{6}</b> {10}</figcaption></figure>\n",
-                    chart_width, chart_top + chart_height + 16, chart_top, chart_height,
-                    unit == "bytes" ? describe_bytes(top) : text("{:.0f} packets", top), describe_duration(span_ms),
-                    escape_html(name), rates.received.draw("received", top), rates.sent.draw("sent", top),
-                    chart_top + chart_height + 13, is_interface ? "network interface" : "rail");
+    figures +=
+        text(R"(<figure><svg width="{0}" height="{1}" role="img" aria-label="Traffic of {6}">)"
+             R"(<rect y="{2}" width="{0}" height="{3}" fill="#f7f8fa"/><text y="11">{4}/s</text>{7}{8})"
+             R"(<text y="{9}">0 s</text><text x="{0}" y="{9}" text-anchor="end">{5}</text></svg>)"
+             "<figcaption><b>{6}</b> {10}</figcaption></figure>\n",
+             chart_width, chart_top + chart_height + 16, chart_top, chart_height,
+             unit == "bytes" ? describe_bytes(top) : text("{:.0f} packets", top), describe_duration(span_ms),
+             escape_html(name), rates.received.draw("received", top), rates.sent.draw("sent", top),
+             chart_top + chart_height + 13, is_interface ? "network interface" : "rail");
   }
-  return text(R"(<p class="quiet"><b class="received">Received</b> and <b class="sent">sent</b> by a node: the )"
-              "line is the mean, and the band runs from the slowest node to the fastest. Counters cover the whole "
-              "device.{}</p>\n<div class=\"row\">{}</div>\n",
-              some_left_out ? text(" Only {} devices are drawn.", max_charts) : "", figures);
+  return text(
+      R"(<p class="quiet"><b class="received">Received</b> and <b class="sent">sent</b> by a node: the )"
+      "line is the mean, and the band runs from the slowest node to the fastest. Counters cover the whole "
+      "device.{}</p>\n<div class=\"row\">{}</div>\n",
+      some_left_out ? text(" Only {} devices are drawn.", max_charts) : "", figures);
 }
 
 }  // namespace presto

@@ -22,7 +22,8 @@ std::string html_figure_cell(std::optional<Value> value, Describe describe) {
                : text(R"(<td data-value="-1">{}</td>)", unknown_fact);
 }
 
-std::string html_table(std::initializer_list<const char*> headings, const std::string& rows, bool sortable = false) {
+std::string html_table(std::initializer_list<const char*> headings, const std::string& rows,
+                       bool sortable = false) {
   std::string head;
   for (const char* heading : headings) {
     head += sortable ? text("<th><button>{}</button></th>", heading) : text("<th>{}</th>", heading);
@@ -32,7 +33,8 @@ std::string html_table(std::initializer_list<const char*> headings, const std::s
 }
 
 std::string html_section(const char* title, const std::string& content, const char* otherwise) {
-  return text("<h2>{}</h2>\n{}", title, content.empty() ? text("<p class=\"quiet\">{}</p>\n", otherwise) : content);
+  return text("<h2>{}</h2>\n{}", title,
+              content.empty() ? text("<p class=\"quiet\">{}</p>\n", otherwise) : content);
 }
 
 std::string html_verdict(const RunReport& report) {
@@ -44,10 +46,11 @@ std::string html_verdict(const RunReport& report) {
 std::string html_findings(const Findings& findings) {
   std::string html;
   for (const Finding& finding : findings) {
-    html += text("<div class=\"finding {0}\"><p><b>{0}</b> {1}{2} <code>[{3}]</code></p>"
-                 "<p class=\"quiet\">{4}</p></div>\n",
-                 name_of(finding.severity), finding.nodes.empty() ? "" : escape_html(host_range(finding.nodes)) + ": ",
-                 escape_html(finding.message), escape_html(code_name(finding)), escape_html(finding.fix));
+    html += text(
+        "<div class=\"finding {0}\"><p><b>{0}</b> {1}{2} <code>[{3}]</code></p>"
+        "<p class=\"quiet\">{4}</p></div>\n",
+        name_of(finding.severity), finding.nodes.empty() ? "" : escape_html(host_range(finding.nodes)) + ": ",
+        escape_html(finding.message), escape_html(code_name(finding)), escape_html(finding.fix));
   }
   return html;
 }
@@ -71,10 +74,12 @@ std::string html_placement(const StoredRun& run) {
   std::ranges::stable_sort(layouts, std::greater(), [](const auto& layout) { return layout.second.size(); });
   std::string html;
   for (std::size_t i = 0; i < std::min(layouts.size(), max_layouts); ++i) {
-    html += text("<p><b>{}</b></p>\n", escape_html(host_range(layouts[i].second))) +
-            html_table({"Slot", "NUMA nodes", "CPUs", "Memory", "GPU", "Rails"}, std::string(layouts[i].first));
+    html +=
+        text("<p><b>{}</b></p>\n", escape_html(host_range(layouts[i].second))) +
+        html_table({"Slot", "NUMA nodes", "CPUs", "Memory", "GPU", "Rails"}, std::string(layouts[i].first));
   }
-  if (layouts.size() > max_layouts) html += text("<p>step.json has {} more layouts.</p>\n", layouts.size() - max_layouts);
+  if (layouts.size() > max_layouts)
+    html += text("<p>step.json has {} more layouts.</p>\n", layouts.size() - max_layouts);
   return html;
 }
 
@@ -82,7 +87,9 @@ std::string html_workers(const StoredRun& run) {
   std::string rows;
   for (const RunWorker& worker : run.workers) {
     const WorkerRecord* record = worker.record();
-    const auto figure = [&](auto WorkerRecord::*field) { return record != nullptr ? record->*field : std::nullopt; };
+    const auto figure = [&](auto WorkerRecord::*field) {
+      return record != nullptr ? record->*field : std::nullopt;
+    };
     const auto devices = devices_of(worker);
     rows += text(
         "<tr class=\"{}\">{}{}{}{}{}</tr>\n", name_of(worker.judged.path),
@@ -97,8 +104,8 @@ std::string html_workers(const StoredRun& run) {
         html_cells({devices ? join(*devices, ", ") : unknown_fact}));
   }
   if (rows.empty()) return rows;
-  return html_table({"Worker", "Node", "Data path", "Transports", "Large messages", "UCX", "Ended with", "CPU time",
-                     "Peak memory", "Local", "Devices"},
+  return html_table({"Worker", "Node", "Data path", "Transports", "Large messages", "UCX", "Ended with",
+                     "CPU time", "Peak memory", "Local", "Devices"},
                     rows, true);
 }
 
@@ -107,10 +114,12 @@ std::string html_workers(const StoredRun& run) {
 std::string report_as_html(const RunReport& report) {
   const auto& [run, summary] = report;
   std::string figures;
-  for (const auto& [name, words] : summary.figures) figures += text("<tr><th>{}</th>{}</tr>\n", name, html_cells({words}));
+  for (const auto& [name, words] : summary.figures)
+    figures += text("<tr><th>{}</th>{}</tr>\n", name, html_cells({words}));
   return html_page(
       summary.identity,
-      html_verdict(report) + html_section("Findings", html_findings(summary.findings), "Nothing stands out.") +
+      html_verdict(report) +
+          html_section("Findings", html_findings(summary.findings), "Nothing stands out.") +
           html_section("Summary", "<table>" + figures + "</table>\n", "") +
           html_section("Traffic", draw_traffic(run.records), "No counters were recorded over time.") +
           html_section("Proof", run.proof ? draw_proof(*run.proof) : "", "The run folder holds no proof.") +
@@ -118,20 +127,24 @@ std::string report_as_html(const RunReport& report) {
           html_section("Placement", html_placement(run), "The placement is unknown."));
 }
 
-std::string comparison_as_html(const RunReport& first, const RunReport& second, const RunComparison& comparison) {
+std::string comparison_as_html(const RunReport& first, const RunReport& second,
+                               const RunComparison& comparison) {
   std::string rows;
   for (const RunDifference& one : comparison.differences) {
     rows += text("<tr>{}</tr>\n", html_cells({one.topic, one.name, one.first, one.second,
                                               one.workers.empty() ? "all" : name_workers(one.workers)}));
   }
-  std::string body = html_verdict(first) + html_verdict(second) +
-                     html_section("Differences",
-                                  rows.empty() ? "" : html_table({"Topic", "Name", "First", "Second", "Workers"}, rows),
-                                  "No difference.");
+  std::string body =
+      html_verdict(first) + html_verdict(second) +
+      html_section("Differences",
+                   rows.empty() ? "" : html_table({"Topic", "Name", "First", "Second", "Workers"}, rows),
+                   "No difference.");
   if (!comparison.not_compared.empty()) {
-    body += text("<p>Not compared, since one of the runs does not tell: {}.</p>\n", join(comparison.not_compared, ", "));
+    body += text("<p>Not compared, since one of the runs does not tell: {}.</p>\n",
+                 join(comparison.not_compared, ", "));
   }
-  return html_page(text("{} and {}", first.run.folder, second.run.folder), body + html_findings(comparison.unreadable));
+  return html_page(text("{} and {}", first.run.folder, second.run.folder),
+                   body + html_findings(comparison.unreadable));
 }
 
 }  // namespace presto

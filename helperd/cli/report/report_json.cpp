@@ -47,8 +47,9 @@ Json json_of_worker(const RunWorker& worker) {
 
 Json json_of_traffic(const StoredRun& run) {
   Json all = Json::array();
-  const auto add = [&](const std::string& node, const std::string& device, bool is_rail, const std::string& unit,
-                       std::optional<std::uint64_t> received, std::optional<std::uint64_t> sent) {
+  const auto add = [&](const std::string& node, const std::string& device, bool is_rail,
+                       const std::string& unit, std::optional<std::uint64_t> received,
+                       std::optional<std::uint64_t> sent) {
     all.push_back({{"node", node},
                    {"device", device},
                    {"is_rail", is_rail},
@@ -106,7 +107,8 @@ std::string report_as_json(const RunReport& report) {
   return dump_json(json, 2) + '\n';
 }
 
-std::string comparison_as_json(const RunReport& first, const RunReport& second, const RunComparison& comparison) {
+std::string comparison_as_json(const RunReport& first, const RunReport& second,
+                               const RunComparison& comparison) {
   Json differences = Json::array();
   for (const RunDifference& one : comparison.differences) {
     differences.push_back({{"topic", one.topic},

@@ -48,7 +48,8 @@ std::vector<std::string> lines_of_findings(const Findings& findings, std::size_t
     if (lines.size() + more.size() + (i + 1 < findings.size() ? 1 : 0) > room) {
       std::vector<std::string> codes;
       for (std::size_t rest = i; rest < findings.size(); ++rest) {
-        if (std::ranges::count(codes, code_name(findings[rest])) == 0) codes.push_back(code_name(findings[rest]));
+        if (std::ranges::count(codes, code_name(findings[rest])) == 0)
+          codes.push_back(code_name(findings[rest]));
       }
       lines.push_back(text("{} more, in --json and --html: {}", findings.size() - i, join(codes, ", ")));
       break;
@@ -74,11 +75,13 @@ std::vector<std::string> lines_of_differences(const std::vector<RunDifference>& 
     });
     const auto ways = static_cast<std::size_t>(end - first);
     for (std::size_t i = 0; i < std::min(ways, max_ways_shown); ++i, ++first) {
-      append_wrapped(lines, text("{:<10}", first->topic),
-                     text("{}: {} -> {}{}", first->name, shortened(first->first, 160), shortened(first->second, 160),
-                          first->workers.empty() ? "" : text(" ({})", name_workers(first->workers))));
+      append_wrapped(
+          lines, text("{:<10}", first->topic),
+          text("{}: {} -> {}{}", first->name, shortened(first->first, 160), shortened(first->second, 160),
+               first->workers.empty() ? "" : text(" ({})", name_workers(first->workers))));
     }
-    if (ways > max_ways_shown) lines.push_back(text("{:<10} and in {} more ways, in --json", "", ways - max_ways_shown));
+    if (ways > max_ways_shown)
+      lines.push_back(text("{:<10} and in {} more ways, in --json", "", ways - max_ways_shown));
     first = end;
   }
   return lines;
@@ -97,9 +100,11 @@ std::string report_as_text(const RunReport& report) {
   return as_screen(lines);
 }
 
-std::string comparison_as_text(const RunReport& first, const RunReport& second, const RunComparison& comparison) {
+std::string comparison_as_text(const RunReport& first, const RunReport& second,
+                               const RunComparison& comparison) {
   const std::size_t count = comparison.differences.size();
-  std::vector<std::string> lines{text("{} from {} to {}", count == 0 ? "No difference" : counted(count, "difference"),
+  std::vector<std::string> lines{text("{} from {} to {}",
+                                      count == 0 ? "No difference" : counted(count, "difference"),
                                       first.run.folder, second.run.folder)};
   for (const RunReport* report : {&first, &second}) {
     lines.push_back(text("{}: {}", shortened(report->run.folder, 30), report->summary.headline));
@@ -108,7 +113,8 @@ std::string comparison_as_text(const RunReport& first, const RunReport& second, 
   for (std::string& line : lines_of_differences(comparison.differences)) lines.push_back(std::move(line));
   if (!comparison.not_compared.empty()) {
     lines.emplace_back();
-    lines.push_back("Not compared, since one of the runs does not tell: " + join(comparison.not_compared, ", "));
+    lines.push_back("Not compared, since one of the runs does not tell: " +
+                    join(comparison.not_compared, ", "));
   }
   return as_screen(lines);
 }

@@ -21,8 +21,11 @@ std::string report_as_text(const RunReport& report);
 std::string report_as_json(const RunReport& report);
 std::string report_as_html(const RunReport& report);
 
-std::string comparison_as_text(const RunReport& first, const RunReport& second, const RunComparison& comparison);
-std::string comparison_as_json(const RunReport& first, const RunReport& second, const RunComparison& comparison);
-std::string comparison_as_html(const RunReport& first, const RunReport& second, const RunComparison& comparison);
+std::string comparison_as_text(const RunReport& first, const RunReport& second,
+                               const RunComparison& comparison);
+std::string comparison_as_json(const RunReport& first, const RunReport& second,
+                               const RunComparison& comparison);
+std::string comparison_as_html(const RunReport& first, const RunReport& second,
+                               const RunComparison& comparison);
 
 }  // namespace presto

@@ -17,7 +17,8 @@ namespace {
 
 // In the order in which they are shown.
 enum class Topic { transports, versions, image, ucx, config, placement };
-constexpr std::array<const char*, 6> topic_names{"transports", "versions", "image", "ucx", "config", "placement"};
+constexpr std::array<const char*, 6> topic_names{"transports", "versions", "image",
+                                                 "ucx",        "config",   "placement"};
 
 struct RunFact {
   std::string value;
@@ -33,9 +34,15 @@ void set_fact(RunFacts& facts, Topic topic, const std::string& name, const std::
 
 // They follow from the run's nodes, ports and folder, and so differ between any two runs.
 bool is_identity(std::string_view name) {
-  constexpr std::array<std::string_view, 9> names{
-      "node.id",       "node.internal-address",     "node.ip",           "node.data-dir", "http-server.http.port",
-      "discovery.uri", "cudf.exchange.server.port", "VELOX_UCX_CPU_PORT", "UCX_LOG_FILE"};
+  constexpr std::array<std::string_view, 9> names{"node.id",
+                                                  "node.internal-address",
+                                                  "node.ip",
+                                                  "node.data-dir",
+                                                  "http-server.http.port",
+                                                  "discovery.uri",
+                                                  "cudf.exchange.server.port",
+                                                  "VELOX_UCX_CPU_PORT",
+                                                  "UCX_LOG_FILE"};
   return std::ranges::count(names, name) > 0;
 }
 
@@ -43,10 +50,12 @@ bool is_identity(std::string_view name) {
 bool is_figure(std::string_view value) {
   constexpr std::size_t longest_figure = 5;
   const std::size_t digits = std::min(value.find_first_not_of("0123456789."), value.size());
-  return value == "true" || value == "false" || (digits > 0 && digits <= longest_figure && value.size() <= digits + 2);
+  return value == "true" || value == "false" ||
+         (digits > 0 && digits <= longest_figure && value.size() <= digits + 2);
 }
 
-void add_config_file(RunFacts& facts, const std::string& path, const std::string& name, const StoredRun& run) {
+void add_config_file(RunFacts& facts, const std::string& path, const std::string& name,
+                     const StoredRun& run) {
   const std::string bytes = read_run_file(path);
   if (name == "jvm.config") {
     for (const std::string& line : split(bytes, '\n')) {
@@ -58,7 +67,8 @@ void add_config_file(RunFacts& facts, const std::string& path, const std::string
     }
     return;
   }
-  for (const PropertyLine& line : parse_properties(bytes, run.step ? run.step->engine : Engine::native, name).lines) {
+  for (const PropertyLine& line :
+       parse_properties(bytes, run.step ? run.step->engine : Engine::native, name).lines) {
     if (line.key.empty() || is_identity(line.key)) continue;
     const bool may_show = !name.starts_with("catalog/") || is_figure(line.value);
     facts[Topic::config][name == "config.properties" ? line.key : text("{} {}", name, line.key)] = {
@@ -114,7 +124,8 @@ RunFacts facts_of_step(const StoredRun& run) {
   if (!run.step) return facts;
   const auto of_nodes = [&](std::string NodeFacts::*fact) {
     std::set<std::string> values;
-    for (const NodeFacts& node : run.step->nodes) values.insert((node.*fact).empty() ? unknown_fact : node.*fact);
+    for (const NodeFacts& node : run.step->nodes)
+      values.insert((node.*fact).empty() ? unknown_fact : node.*fact);
     return join({values.begin(), values.end()}, ", ");
   };
   set_fact(facts, Topic::versions, "spank-presto", run.step->product_version);
@@ -139,7 +150,8 @@ class DifferenceCollector {
       std::map<std::string, std::pair<RunFact, RunFact>> pairs;
       const RunFact unset{"\n", "(not set)"};
       for (const auto& [name, fact] : ours) pairs[name] = {fact, unset};
-      for (const auto& [name, fact] : second.at(topic)) pairs.try_emplace(name, unset, unset).first->second.second = fact;
+      for (const auto& [name, fact] : second.at(topic))
+        pairs.try_emplace(name, unset, unset).first->second.second = fact;
       for (const auto& [name, both] : pairs) {
         if (both.first.value == both.second.value) continue;
         std::vector<int>& workers = differing_[{topic, name, both.first.shown, both.second.shown}];

@@ -1,6 +1,5 @@
 #include "helperd/cli/report/run_findings.hpp"
 
-
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/record/ucx_log.hpp"
@@ -32,10 +31,11 @@ Findings tell_of_workers(const StoredRun& run, Code code, const std::string& fix
 }
 
 Findings find_copied_messages(const StoredRun& run) {
-  const char* fix = run.fabric() == Fabric::efa
-                        ? "UCX's peer error handling costs EFA its RDMA: set ucxx.error_handling=false, or for CPU "
-                          "workers VELOX_UCX_ERROR_HANDLING=0. GPU memory also needs GPUDirect."
-                        : "See the UCX_RNDV_* settings. GPU memory also needs GPUDirect.";
+  const char* fix =
+      run.fabric() == Fabric::efa
+          ? "UCX's peer error handling costs EFA its RDMA: set ucxx.error_handling=false, or for CPU "
+            "workers VELOX_UCX_ERROR_HANDLING=0. GPU memory also needs GPUDirect."
+          : "See the UCX_RNDV_* settings. GPU memory also needs GPUDirect.";
   return tell_of_workers(run, Code::large_messages_copied, fix, [](const RunWorker& worker) {
     if (worker.judged.path != DataPath::fabric) return std::string();
     std::vector<std::string> parts;
@@ -57,10 +57,12 @@ Findings find_far_memory(const StoredRun& run) {
   for (const RunWorker& worker : run.workers) {
     if (is_far(worker)) lowest = std::min(lowest, *local_memory_share(worker));
   }
-  const std::string words = text("had as little as {} of the memory on the slot's NUMA nodes", describe_share(lowest));
-  return tell_of_workers(run, Code::worker_memory_far,
-                         "Look for numactl in a wrapper, --presto-bind=off, or a worker that outgrows its slot.",
-                         [&](const RunWorker& worker) { return is_far(worker) ? words : ""; });
+  const std::string words =
+      text("had as little as {} of the memory on the slot's NUMA nodes", describe_share(lowest));
+  return tell_of_workers(
+      run, Code::worker_memory_far,
+      "Look for numactl in a wrapper, --presto-bind=off, or a worker that outgrows its slot.",
+      [&](const RunWorker& worker) { return is_far(worker) ? words : ""; });
 }
 
 // Slurm stops the rest when one fails. A worker that was stopped stands out only if another ended by itself.
@@ -75,7 +77,8 @@ Findings find_bad_endings(const StoredRun& run) {
     if (status != 0) ++(worker_failed(status, false) ? failed : stopped);
   }
   const bool stops_stand_out = failed == 0 && 2 * stopped <= run.workers.size();
-  return tell_of_workers(run, Code::worker_ended_badly, "See the workers' output, and sacct for a lack of memory.",
+  return tell_of_workers(run, Code::worker_ended_badly,
+                         "See the workers' output, and sacct for a lack of memory.",
                          [&](const RunWorker& worker) {
                            return worker_failed(status_of(worker).value_or(0), stops_stand_out)
                                       ? "ended with " + describe_ending(worker)
@@ -89,8 +92,8 @@ Findings find_different_libraries(const StoredRun& run) {
   std::erase_if(groups, [](const auto& group) { return group.first.find(" from ") == std::string::npos; });
   if (groups.size() < 2) return {};
   return {make_finding(Code::worker_libraries_differ,
-                       text("{} loaded UCX {}, and {} loaded {}", name_workers(groups[1].second), groups[1].first,
-                            counted(groups[0].second.size(), "worker"), groups[0].first),
+                       text("{} loaded UCX {}, and {} loaded {}", name_workers(groups[1].second),
+                            groups[1].first, counted(groups[0].second.size(), "worker"), groups[0].first),
                        "Give all workers the same installation or image.")};
 }
 
@@ -122,13 +125,15 @@ Findings find_unknown_transports(const StoredRun& run) {
   if (run.refused) return {};
   if (run.step && run.step->engine == Engine::java) return {};
   if (!run.recorded) {
-    return {make_finding(Code::transports_unknown, "the step was not recorded, so what its workers did is unknown",
+    return {make_finding(Code::transports_unknown,
+                         "the step was not recorded, so what its workers did is unknown",
                          "Give srun --presto-record.")};
   }
   return tell_of_workers(run, Code::transports_unknown, "", [](const RunWorker& worker) -> std::string {
     const WorkerRecord& record = *worker.record();
     if (record.ucx.heard) return {};
-    if (!record.not_heard_because.empty()) return "did not tell of transports, as " + record.not_heard_because;
+    if (!record.not_heard_because.empty())
+      return "did not tell of transports, as " + record.not_heard_because;
     return record.ucx.library.empty()
                ? "did not start UCX, or ran it with other UCX_LOG_* settings"
                : "loaded UCX, which logged nothing to the record; a wrapper may set UCX_LOG_*";
@@ -137,14 +142,16 @@ Findings find_unknown_transports(const StoredRun& run) {
 
 Findings find_gaps_in_record(const StoredRun& run) {
   if (!run.recorded) return {};
-  const char* fix = "See whether the node was lost or the disk was full, and whether all nodes share the run folder.";
+  const char* fix =
+      "See whether the node was lost or the disk was full, and whether all nodes share the run folder.";
   Findings findings;
   for (const RunWorker& worker : run.workers) {
     const NodeRecord* node = worker.judged.node;
     if (node != nullptr && (node->ended || is_running(*node))) continue;
     findings += make_finding(Code::record_incomplete,
-                             node == nullptr ? text("workers have no record in {}/record", run.folder)
-                                             : text("the record in {}/record stops before the workers' end", run.folder),
+                             node == nullptr
+                                 ? text("workers have no record in {}/record", run.folder)
+                                 : text("the record in {}/record stops before the workers' end", run.folder),
                              fix);
     findings.back().nodes = {worker.node};
   }
@@ -164,8 +171,8 @@ Findings find_told_idle_rails(const StoredRun& run) {
 Findings find_in_run(const StoredRun& run) {
   Findings findings = run.unreadable;
   for (const auto find : {find_bad_endings, find_copied_messages, find_far_memory, find_different_libraries,
-                          find_gaps_in_record, find_told_idle_rails, find_unknown_transports, find_uneven_load,
-                          find_ucx_warnings}) {
+                          find_gaps_in_record, find_told_idle_rails, find_unknown_transports,
+                          find_uneven_load, find_ucx_warnings}) {
     findings += find(run);
   }
   if (run.step) findings += run.step->findings;

@@ -53,7 +53,8 @@ std::vector<RunWorker> join_plan_and_record(const StoredRun& run) {
   std::map<int, RunWorker> by_id;
   if (run.step) {
     for (const Worker& worker : run.step->workers) {
-      by_id[worker.id] = {.id = worker.id, .node = worker.node, .slot = worker.slot.index, .placed = &worker.slot};
+      by_id[worker.id] = {
+          .id = worker.id, .node = worker.node, .slot = worker.slot.index, .placed = &worker.slot};
     }
   }
   for (JudgedWorker& judged : judge_data_paths(run.records)) {
@@ -66,8 +67,9 @@ std::vector<RunWorker> join_plan_and_record(const StoredRun& run) {
 }
 
 [[noreturn]] void refuse_as_no_run(const std::string& message) {
-  throw Refusal(make_finding(Code::run_file_unreadable, message,
-                             "Name the folder that the step's --presto-dir named, once the step has started."));
+  throw Refusal(
+      make_finding(Code::run_file_unreadable, message,
+                   "Name the folder that the step's --presto-dir named, once the step has started."));
 }
 
 }  // namespace
@@ -117,7 +119,8 @@ StoredRun read_stored_run(const std::string& folder) {
                  [&](const std::string& path) { run.proof = read_proof_summary(path, run.node_names()); });
   }
   if (!holds(step_file_name) && !run.refused && !run.recorded && run.counters.empty() && !run.proof) {
-    refuse_as_no_run(text("{}/{} is absent, and the folder holds nothing else of a run", folder, step_file_name));
+    refuse_as_no_run(
+        text("{}/{} is absent, and the folder holds nothing else of a run", folder, step_file_name));
   }
   return run;
 }

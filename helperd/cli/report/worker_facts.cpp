@@ -48,9 +48,15 @@ std::optional<double> local_memory_share(const RunWorker& worker) {
   if (record == nullptr || record->intent.numa_nodes.empty() || measured_memory_bytes(*record) == 0) {
     return std::nullopt;
   }
+  // Where a worker's first pages lay says nothing of the many that it took later.
+  constexpr std::uint64_t negligible_bytes = std::uint64_t{64} << 20U;
+  if (record->peak_memory_bytes.value_or(0) / 4 > record->resident_bytes_when_measured + negligible_bytes) {
+    return std::nullopt;
+  }
   std::uint64_t local = 0;
   for (const auto& [node, bytes] : record->memory_by_numa_node) {
-    if (record->intent.numa_nodes.contains(static_cast<int>(parse_integer(node).value_or(-1)))) local += bytes;
+    if (record->intent.numa_nodes.contains(static_cast<int>(parse_integer(node).value_or(-1))))
+      local += bytes;
   }
   return static_cast<double>(local) / static_cast<double>(measured_memory_bytes(*record));
 }

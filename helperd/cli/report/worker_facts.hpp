@@ -32,8 +32,8 @@ bool is_running(const NodeRecord& node);
 using WorkerGroups = std::vector<std::pair<std::string, std::vector<int>>>;
 WorkerGroups group_workers(const StoredRun& run, std::string (*describe)(const RunWorker&));
 
-std::string describe_bytes(double bytes);                  // "1.5 GiB"
+std::string describe_bytes(double bytes);                   // "1.5 GiB"
 std::string describe_duration(std::uint64_t milliseconds);  // "2.5 s", "3 min 20 s"
-std::string describe_share(double share);                  // "98%"
+std::string describe_share(double share);                   // "98%"
 
 }  // namespace presto
