@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t max_named_causes = 3;
 constexpr std::size_t max_worker_list_bytes = 60;
+constexpr const char* cause_within_node = "UCX left the rails out within the node too";
 
 bool devices_admit(const std::string& devices, const std::vector<std::string>& rails) {
   if (devices.empty() || devices == "all" || rails.empty()) return true;
@@ -92,6 +93,21 @@ JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
                                                                            : DataPath::none);
 }
 
+// Where no two nodes have an RDMA connection, those within the nodes still show whose UCX leaves the fabric
+// out.
+void blame_by_connections_within_nodes(std::vector<JudgedWorker>& workers) {
+  const auto lacks_cause = [](const JudgedWorker& worker) {
+    return worker.path == DataPath::fell_back && worker.cause.empty();
+  };
+  const auto could_use_fabric = [&](const JudgedWorker& worker) {
+    return lacks_cause(worker) && worker.record->ucx.rdma_within_node == true;
+  };
+  if (std::ranges::none_of(workers, could_use_fabric)) return;
+  for (JudgedWorker& worker : workers) {
+    if (lacks_cause(worker) && worker.record->ucx.rdma_within_node == false) worker.cause = cause_within_node;
+  }
+}
+
 // A worker with no cause of its own is a peer if a worker with one explains it. None does if it dialled a
 // worker of another node that could use the fabric.
 void excuse_peers(std::vector<JudgedWorker>& workers) {
@@ -136,6 +152,7 @@ std::vector<JudgedWorker> judge_data_paths(const std::vector<NodeRecord>& nodes)
     for (const WorkerRecord& worker : node.workers) workers.push_back(judge_alone(node, worker));
   }
   std::ranges::stable_sort(workers, {}, [](const JudgedWorker& worker) { return worker.record->worker; });
+  blame_by_connections_within_nodes(workers);
   excuse_peers(workers);
   return workers;
 }
@@ -158,10 +175,11 @@ Findings find_fall_backs(const std::vector<JudgedWorker>& workers) {
     causes.push_back(by_cause.size() == 1 ? words : text("{} for {}", words, name_workers(those)));
   }
   const Fabric fabric = workers.front().node->fabric;
-  Finding finding = make_finding(Code::worker_fell_back,
-                                 text("{} sent to other nodes over TCP, not {}: {}", name_workers(ids),
-                                      title_of(fabric), join(causes, "; ")),
-                                 fall_back_fix(fabric, by_cause.contains("")));
+  Finding finding =
+      make_finding(Code::worker_fell_back,
+                   text("{} sent to other nodes over TCP, not {}: {}", name_workers(ids), title_of(fabric),
+                        join(causes, "; ")),
+                   fall_back_fix(fabric, by_cause.contains("") || by_cause.contains(cause_within_node)));
   finding.nodes.assign(nodes.begin(), nodes.end());
   return {finding};
 }

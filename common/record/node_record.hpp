@@ -30,6 +30,7 @@ struct UcxEvidence {
   std::string library;
   Environment variables;
   std::vector<UcxConnection> connections;  // to other nodes, each kind once
+  std::optional<bool> rdma_within_node;    // nothing without a connection within the node
   std::vector<std::string> warnings;       // the first few different ones
 };
 

@@ -130,13 +130,18 @@ bool UcxLogReader::read_connection(std::string_view message) {
   const std::size_t number = std::min(message.find("cfg#"), message.find("ep_cfg["));
   if (number == std::string_view::npos) return false;
   const std::string_view name = message.substr(0, message.find(' ', number));
-  if (mentions(name, "intra-node ") || mentions(name, "self ")) return false;
+  if (mentions(name, "self ")) return false;
   // The lane that keeps a connection alive carries no data.
   const std::string_view features = message.substr(name.size());
   const std::vector<std::string> lanes =
       lanes_in(printable(features.substr(0, features.find(" ka(")), max_kept_line_bytes));
-  if (lanes.empty() || (!mentions(name, "inter-node ") && std::ranges::any_of(lanes, is_local_lane)))
-    return false;
+  if (lanes.empty()) return false;
+  if (mentions(name, "intra-node ") ||
+      (!mentions(name, "inter-node ") && std::ranges::any_of(lanes, is_local_lane))) {
+    const bool over_rdma =
+        evidence_.rdma_within_node.value_or(false) || std::ranges::any_of(lanes, is_rdma_lane);
+    return std::exchange(evidence_.rdma_within_node, over_rdma) != over_rdma;
+  }
 
   std::vector<UcxConnection>& connections = evidence_.connections;
   const auto index = static_cast<std::size_t>(std::ranges::find(connections, lanes, &UcxConnection::lanes) -

@@ -73,8 +73,8 @@ void move_to_earlier(const std::string& run_folder, const std::string& name, con
 
 // The user's own files stay, since this try may have opened its logs there already.
 bool is_record_of_step(std::string_view name) {
-  return name == step_file_name || name == refusal_file_name || name == "proof.json" ||
-         (name.starts_with("counters-") && name.ends_with(".json"));
+  return name == step_file_name || name == refusal_file_name || name == "proof.json" || name == "record" ||
+         name == "rail-idle.txt" || (name.starts_with("counters-") && name.ends_with(".json"));
 }
 
 // What no worker of this step would move: the record, and the folders of a step that had more workers.

@@ -106,6 +106,10 @@ int run_exec(const Invocation& invocation) {
         text("--verify cannot be '{}' here, where a worker knows no other node", invocation.get("verify")),
         "Prove the fabric between two hosts with presto-slots fabric.");
   }
+  if (request.record) {
+    refuse_usage("--record needs the plugin, as exec leaves no process to watch the worker",
+                 "Start the workers with srun --presto-record.");
+  }
   const Site site = invocation.site();
   const Inventory inventory = discover_inventory();
   const TaskView view = observe_task(inventory, environment);

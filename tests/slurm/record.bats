@@ -46,8 +46,8 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
 }
 
 @test "workers that ask for the wakeup feature are named, though no variable shows it" {
-  exchange 'set -- --wakeup on'
-  [[ $output == *"workers 0-3 sent to other nodes over TCP"*ucxx.blocking_polling=false* ]]
+  exchange '[ $SLURMD_NODENAME = n1 ] || set -- --wakeup on'
+  [[ $output == *"n2: workers 2-3 sent to other nodes over TCP"*ucxx.blocking_polling=false* ]]
 }
 
 @test "peer error handling keeps EFA, and the report tells that large messages are copied" {
@@ -127,6 +127,28 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$(jq -r .image run/record/n1.json)" "$PWD/image"
 }
 
-@test "--presto-record needs a run folder" {
+@test "a helper that told of no connection does not speak for a server that logs elsewhere" {
+  with_debian_ucx "${recorded[@]}" --presto-ucx=tcp sh -c 'ucx_info -p -u t > /dev/null
+    UCX_LOG_FILE=/dev/null timeout 5 "$0" serve; true' "$worker"
+  is "$(reported '[.verdict, .workers[0].transports]')" '["unknown",null]'
+}
+
+@test "the record of a step that reaches its time limit is whole, and the fall-back is told" {
+  need_conda_ucx
+  in_background as-user "${on_efa[@]}" --time=5 sh -c '[ $PRESTO_WORKER_ID != 3 ] || export UCX_TLS=tcp
+    "$0" exchange run; touch done-$PRESTO_WORKER_ID; exec sleep 600' "$worker" > log 2>&1
+  srun=$!
+  eventually test -e done-0 -a -e done-1 -a -e done-2 -a -e done-3
+  # slurmctld looks at time limits only twice a minute. Without TIME_LIMIT=real, the same signals come from scancel.
+  if [ "${TIME_LIMIT:-}" = real ]; then scontrol update job="$(jq .job_id run/step.json)" timelimit=1; else scancel "$(jq .job_id run/step.json)"; fi
+  wait "$srun" || true
+  cat log
+  is "$(grep -c 'worker 3 sent.*worker-fell-back' log)" 1
+  is "$(reported '[.state, [.workers[].signal], [.findings[].code]]')" '["ended",[15,15,15,15],["worker-fell-back"]]'
+}
+
+@test "--presto-record needs a run folder, and the plugin" {
+  run -2 presto-slots exec --workers=1 --slot=0 --dir=run --record -- true
+  [[ $output == *"--record needs the plugin"* ]]
   refused option-invalid -N2 --presto-workers=2 --presto-record
 }
