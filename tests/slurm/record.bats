@@ -150,5 +150,5 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
 @test "--presto-record needs a run folder, and the plugin" {
   run -2 presto-slots exec --workers=1 --slot=0 --dir=run --record -- true
   [[ $output == *"--record needs the plugin"* ]]
-  refused option-invalid -N2 --presto-workers=2 --presto-record
+  refused option-conflict -N2 --presto-workers=2 --presto-record
 }
