@@ -1,4 +1,4 @@
-file(GLOB guides CONFIGURE_DEPENDS *.md *.svg)
+file(GLOB guides CONFIGURE_DEPENDS *.md *.png *.svg)
 install(FILES ${guides} DESTINATION share/doc/spank-presto)
 
 option(PRESTO_REQUIRE_MAN_PAGES "Fail where the man pages cannot be built" OFF)

@@ -23,6 +23,10 @@ every node through the plugin. *cluster run* starts it, runs a client and stops 
 in _share/spank-presto/sbatch_ call. *cluster up* leaves it running until *cluster down*. Each cluster keeps its
 config and logs in a _run folder_, which all nodes must share.
 
+*presto-slots report* reads the run folder of a step, also while it runs, and tells whether each worker's data took
+the fabric, how the worker ended, and what it used. The step must have had *--presto-record*; what was not recorded
+is shown as unknown. Given two folders, it tells what differs between the runs.
+
 What *presto-slots* has to report is a _finding_: a severity, what was seen, a stable code in brackets, and a fix.
 
 # COMMANDS
@@ -40,7 +44,8 @@ What *presto-slots* has to report is a _finding_: a severity, what was seen, a s
 	Bad usage.
 
 *cluster run* exits with its client's status if the cluster lasted as long as the client, and with 128 plus the
-signal's number if a signal stopped it. *cluster status* exits 1 unless every server is up.
+signal's number if a signal stopped it. *cluster status* exits 1 unless every server is up. *report* exits 1 if
+a worker fell back to TCP or the step was refused, and otherwise 2 if a file of the run cannot be read.
 
 # EXAMPLES
 
@@ -53,6 +58,11 @@ Inside *salloc*(1), start a cluster with one setting changed, query it and stop 
 	eval "$(presto-slots cluster up --set task.max-drivers-per-task=16)"++
 presto-slots run-sql 'SELECT count(\*) FROM tpch.sf1.orders'++
 presto-slots cluster down
+
+Make a page of a run, and see how it differs from an earlier one:
+
+	presto-slots report tuesday --html > tuesday.html++
+presto-slots report monday tuesday
 
 Check an installation:
 

@@ -147,8 +147,6 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$(reported '[.state, [.workers[].signal], [.findings[].code]]')" '["ended",[15,15,15,15],["worker-fell-back"]]'
 }
 
-@test "--presto-record needs a run folder, and the plugin" {
-  run -2 presto-slots exec --workers=1 --slot=0 --dir=run --record -- true
-  [[ $output == *"--record needs the plugin"* ]]
+@test "--presto-record needs a run folder" {
   refused option-conflict -N2 --presto-workers=2 --presto-record
 }

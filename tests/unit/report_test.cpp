@@ -44,7 +44,8 @@ TEST_CASE("report: a clean run has no finding, and its proof is summed up") {
   const RunReport report = folder.report();
   CHECK(report.summary.findings.empty());
   CHECK(report_as_text(report).starts_with("OK: 32 of 32 workers exchanged over EFA, and none fell back\n"));
-  CHECK(report.run.proof->all.legs == 512);
+  CHECK(report.summary.figures.back().second ==
+        "512 of 512 legs passed, at 21.5 to 94.5 Gb/s; slowest from gpu2 to gpu3");
   CHECK(report.run.proof->by_node.cells.at({1, 2}).lowest_gbps == 21.5);
   CHECK(report.run.proof->by_slot.cells.at({0, 7}).lowest_gbps == 92.5);
 }

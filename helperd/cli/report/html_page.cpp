@@ -32,9 +32,11 @@ tr.fell-back { background: #fcebea; }
 tr.peer-fell-back { background: #fff5e0; }
 .row { display: flex; flex-wrap: wrap; gap: 12px 24px; }
 figure { margin: 0; }
+svg { overflow: visible; margin-top: 6px; }
 svg text { font-size: 11px; fill: #59636f; }
 .received { color: #2166ac; }
 .sent { color: #c9650a; }
+.sent polyline { stroke-dasharray: 3 2; }
 )css";
 
 constexpr std::string_view page_script = R"js(

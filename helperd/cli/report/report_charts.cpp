@@ -12,10 +12,10 @@ namespace presto {
 namespace {
 
 constexpr double map_side = 384;
-constexpr double map_margin = 100;
+constexpr double label_letter_width = 7;
 constexpr std::size_t max_map_labels = 16;
 
-constexpr double chart_width = 262;
+constexpr double chart_width = 216;
 constexpr double chart_height = 96;
 constexpr double chart_top = 16;
 constexpr std::size_t max_chart_columns = 100;
@@ -32,8 +32,12 @@ std::string draw_heat_map(const HeatMap& map, double best_gbps, const char* capt
   if (map.labels.empty()) return {};
   const double side = std::min(map_side / static_cast<double>(map.labels.size()), 32.0);
   const double whole = side * static_cast<double>(map.labels.size());
+  const auto longest_label =
+      std::ranges::max(map.labels, {}, [](const std::string& label) { return label.size(); }).size();
+  const double map_margin = 8 + label_letter_width * static_cast<double>(longest_label);
   const auto offset = [&](std::size_t index) { return map_margin + side * static_cast<double>(index); };
-  std::string svg = text(R"(<figure><svg width="{0:.0f}" height="{0:.0f}" role="img" aria-label="{3}">)"
+  std::string svg = text(R"(<figure><figcaption><b>{3}</b></figcaption>)"
+                         R"(<svg width="{0:.0f}" height="{0:.0f}" role="img" aria-label="{3}">)"
                          R"(<rect x="{1}" y="0" width="{2}" height="{2}" fill="#f0f2f5"/>)",
                          map_margin + whole, map_margin, whole, caption);
   for (std::size_t i = 0; i < map.labels.size();
@@ -53,7 +57,7 @@ std::string draw_heat_map(const HeatMap& map, double best_gbps, const char* capt
                 cell_colour(cell, best_gbps), escape_html(map.labels.at(place.first)),
                 escape_html(map.labels.at(place.second)), cell.failed, counted(cell.legs, "leg"), rate);
   }
-  return svg + text("</svg><figcaption>{}</figcaption></figure>\n", caption);
+  return svg + "</svg></figure>\n";
 }
 
 // One direction of one device over all nodes, for each column of the chart.

@@ -84,8 +84,13 @@ std::string html_placement(const StoredRun& run) {
 }
 
 std::string html_workers(const StoredRun& run) {
+  // Those that stand out come first, where they are seen without scrolling.
+  std::vector<RunWorker> workers = run.workers;
+  std::ranges::stable_sort(workers, {}, [](const RunWorker& worker) {
+    return std::pair(worker.judged.path != DataPath::fell_back, worker.judged.path != DataPath::unknown);
+  });
   std::string rows;
-  for (const RunWorker& worker : run.workers) {
+  for (const RunWorker& worker : workers) {
     const WorkerRecord* record = worker.record();
     const auto figure = [&](auto WorkerRecord::*field) {
       return record != nullptr ? record->*field : std::nullopt;

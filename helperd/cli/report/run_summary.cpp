@@ -133,6 +133,12 @@ std::string describe_proof(const std::optional<ProofSummary>& proof) {
   const LegTally& all = proof->all;
   std::string words = text("{} of {} passed", all.legs - all.failed, counted(all.legs, "leg"));
   if (all.lowest_gbps) words += text(", at {:.1f} to {:.1f} Gb/s", *all.lowest_gbps, *all.highest_gbps);
+  for (const auto& [place, cell] : proof->by_node.cells) {
+    if (!cell.lowest_gbps || cell.lowest_gbps != all.lowest_gbps || 2 * *all.lowest_gbps >= *all.highest_gbps)
+      continue;
+    const std::vector<std::string>& nodes = proof->by_node.labels;
+    return text("{}; slowest from {} to {}", words, nodes.at(place.first), nodes.at(place.second));
+  }
   return words;
 }
 
