@@ -251,8 +251,9 @@ ClusterSettings read_cluster_settings(const Invocation& typed, const Environment
   OptionValues& options = settings.step_options = chosen_step_options(invocation, environment);
   const std::string etc = options.contains("etc") ? expand_home(options.at("etc"), environment) : "";
   for (const char* ours : {"dir", "etc", "coordinator", "record"}) options.erase(ours);
-  if (!invocation.has("no-record")) options["record"] = "";
   choose_workers(settings, invocation, environment);
+  // Only now, since the options are checked together above, where the run folder is not among them.
+  if (!invocation.has("no-record")) options["record"] = "";
 
   settings.config = find_config(invocation, environment);
   const bool is_java = settings.kind == WorkerKind::java;
