@@ -93,6 +93,26 @@ JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
                                                                            : DataPath::none);
 }
 
+// Without UCX's log, the kernel still shows a worker's variables, and its sockets to another node's worker.
+void judge_unheard_workers(std::vector<JudgedWorker>& workers) {
+  std::map<std::string_view, const JudgedWorker*> by_listener;
+  for (const JudgedWorker& worker : workers) by_listener.emplace(worker.record->intent.listener, &worker);
+  std::set<const JudgedWorker*> connected;
+  for (const JudgedWorker& worker : workers) {
+    for (const std::string& peer : worker.record->tcp_peers) {
+      const auto dialled = by_listener.find(peer);
+      if (dialled != by_listener.end() && dialled->second->node != worker.node)
+        connected.insert({&worker, dialled->second});
+    }
+  }
+  for (JudgedWorker& worker : workers) {
+    if (!connected.contains(&worker) || !is_unheard_and_off_fabric(*worker.record, worker.node->fabric))
+      continue;
+    worker.path = DataPath::fell_back;
+    worker.cause = own_cause(*worker.record, worker.node->fabric);
+  }
+}
+
 // Where no two nodes have an RDMA connection, those within the nodes still show whose UCX leaves the fabric
 // out.
 void blame_by_connections_within_nodes(std::vector<JudgedWorker>& workers) {
@@ -146,12 +166,18 @@ std::string_view name_of(DataPath path) {
   return names.at(static_cast<std::size_t>(path));
 }
 
+bool is_unheard_and_off_fabric(const WorkerRecord& worker, Fabric fabric) {
+  return is_rdma(fabric) && !worker.ucx.heard && !worker.ucx.library.empty() &&
+         !own_cause(worker, fabric).empty();
+}
+
 std::vector<JudgedWorker> judge_data_paths(const std::vector<NodeRecord>& nodes) {
   std::vector<JudgedWorker> workers;
   for (const NodeRecord& node : nodes) {
     for (const WorkerRecord& worker : node.workers) workers.push_back(judge_alone(node, worker));
   }
   std::ranges::stable_sort(workers, {}, [](const JudgedWorker& worker) { return worker.record->worker; });
+  judge_unheard_workers(workers);
   blame_by_connections_within_nodes(workers);
   excuse_peers(workers);
   return workers;

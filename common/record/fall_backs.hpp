@@ -29,6 +29,9 @@ struct JudgedWorker {
   std::string cause;  // of a fall-back, where the worker shows one
 };
 
+// It has loaded UCX, which does not log to us, with settings that shut out the fabric.
+bool is_unheard_and_off_fabric(const WorkerRecord& worker, Fabric fabric);
+
 // By worker id. The result points into `nodes`.
 std::vector<JudgedWorker> judge_data_paths(const std::vector<NodeRecord>& nodes);
 

@@ -50,7 +50,7 @@ struct WorkerRecord {
   std::string program;
   std::string cpus;  // on which the program may run
   UcxEvidence ucx;
-  std::vector<std::string> tcp_peers;  // some far ends of its sockets; kept only while it has tcp alone
+  std::vector<std::string> tcp_peers;  // some far ends of its sockets; kept only while it is off the fabric
   std::optional<int> wait_status;
   std::optional<std::uint64_t> run_ms;
   std::optional<std::uint64_t> cpu_ms;

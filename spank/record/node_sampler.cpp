@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "common/base/strings.hpp"
+#include "common/record/fall_backs.hpp"
 #include "common/system/counter_files.hpp"
 
 namespace presto {
@@ -26,6 +27,10 @@ void forget_our_variables(Environment& variables) {
            (name == "UCX_LOG_LEVEL" && value == our_log_level) ||
            (name == "UCX_PROTO_INFO" && value == our_proto_info);
   });
+}
+
+bool needs_tcp_peers(const WorkerRecord& worker, Fabric fabric) {
+  return is_rdma(fabric) && (has_tcp_alone(worker.ucx) || is_unheard_and_off_fabric(worker, fabric));
 }
 
 // Listeners have lower ports than the connections that UCX opens for data, and only listeners name a worker.
@@ -79,7 +84,7 @@ void NodeSampler::sample(const Heard& heard) {
     watched_[worker.slot].processes = worker.wait_status ? std::vector<pid_t>{} : trees[enrolment.process];
     sample_processes(worker, enrolment.process, process.process);
     forget_our_variables(worker.ucx.variables);
-    if (!has_tcp_alone(worker.ucx)) worker.tcp_peers.clear();
+    if (!needs_tcp_peers(worker, record_.fabric)) worker.tcp_peers.clear();
   }
   sample_counters();
   record_.updated = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
@@ -131,15 +136,15 @@ void NodeSampler::sample_main_process(WorkerRecord& worker, pid_t process) {
   worker.program = program;
   // What follows seldom changes, so it is read ever more rarely.
   const bool is_due = std::has_single_bit(++watched.samples_of_main_process);
-  if (has_tcp_alone(worker.ucx) && (is_due || worker.tcp_peers.size() < max_tcp_peers)) {
+  if (is_due) worker.cpus = printable(status_of_process(process).cpus, max_recorded_path_bytes);
+  if (is_due && !worker.ucx.heard && worker.ucx.library.empty()) {
+    worker.ucx.library = printable(ucx_library_of_process(process), max_recorded_path_bytes);
+    worker.ucx.variables.clear();
+    keep_ucx_variables(environment_of_process(process), worker.ucx.variables);
+  }
+  if (needs_tcp_peers(worker, record_.fabric) && (is_due || worker.tcp_peers.size() < max_tcp_peers)) {
     keep_tcp_peers(worker.tcp_peers, tcp_peers_of_process(process));
   }
-  if (!is_due) return;
-  worker.cpus = printable(status_of_process(process).cpus, max_recorded_path_bytes);
-  if (worker.ucx.heard || !worker.ucx.library.empty()) return;
-  worker.ucx.library = printable(ucx_library_of_process(process), max_recorded_path_bytes);
-  worker.ucx.variables.clear();
-  keep_ucx_variables(environment_of_process(process), worker.ucx.variables);
 }
 
 void NodeSampler::sample_counters() {

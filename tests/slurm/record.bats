@@ -112,7 +112,7 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$status $(lines_with '[record-not-saved]') $(lines_with '[worker-fell-back]')" "0 2 1"
   [[ $output == *"No space left on device [counters-not-saved]"* ]]
   run -0 on-node n1 presto-slots report "$PWD/disk/run"
-  [[ $output == UNKNOWN*"4 workers on 2 nodes"*"n2: workers have no record"* ]]
+  [[ $output == UNKNOWN*"4 workers on 2 nodes"*"record/n2.json is absent"* ]]
 }
 
 @test "in a container the record reaches the mounted run folder, and names the image" {

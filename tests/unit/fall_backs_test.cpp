@@ -47,6 +47,22 @@ TEST_CASE("a worker with no cause is at fault if it dialled a sound one") {
         "worker 1");
 }
 
+TEST_CASE("a worker that logs elsewhere is named by its variables, once a socket ties it to another node") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  WorkerRecord& unheard = nodes[0].workers[1];
+  unheard.ucx = {.library = "/lib/libucp.so.0", .variables = {{"UCX_TLS", "tcp"}}};
+  unheard.tcp_peers = {nodes[0].workers[0].intent.listener};
+  CHECK(fall_back_message(nodes).empty());
+  SECTION("it dialled") {
+    unheard.tcp_peers = {nodes[1].workers[0].intent.listener};
+  }
+  SECTION("it was dialled, by a peer that is not at fault") {
+    put_on_tcp(nodes[1].workers[0]);
+    nodes[1].workers[0].tcp_peers = {unheard.intent.listener};
+  }
+  CHECK(fall_back_message(nodes) == "worker 1 sent to other nodes over TCP, not EFA: UCX_TLS=tcp");
+}
+
 TEST_CASE("when all fall back for no cause that shows, all are named, unless nothing left the nodes") {
   std::vector<NodeRecord> nodes = made_up_records(2);
   for (NodeRecord& node : nodes) {

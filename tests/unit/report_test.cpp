@@ -91,12 +91,12 @@ TEST_CASE("report: each thing that stands out has its finding") {
   }
   SECTION("a lost node") {
     nodes[1].ended = false;
-    expect("record-incomplete", "stops before the workers' end");
+    expect("record-incomplete", "/record/gpu2.json stops before the workers' end");
     CHECK(summary_of(nodes).verdict == "unknown");
     nodes[1].updated = std::time(nullptr);
     CHECK(summary_of(nodes).state == "running");
     nodes.pop_back();
-    expect("record-incomplete", "no record");
+    expect("record-incomplete", "/record/gpu2.json is absent");
   }
 }
 
@@ -158,6 +158,36 @@ TEST_CASE("report: a damaged file is named, and the rest is read") {
   CHECK(mentions(report.run.unreadable[0].message, name));
   CHECK(parse_json(report_as_json(report)).at("workers").at(1).at("transports") == Json::array({"tcp"}));
   CHECK(mentions(report_as_html(report), "FELL BACK"));
+}
+
+TEST_CASE("report: idle rails that a node told of are shown, also where its workers did not tell") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  for (WorkerRecord& worker : nodes[0].workers) worker.ucx = {};
+  const MadeUpRunFolder folder(nodes);
+  RailUsage moved{.node = "gpu1", .fabric = Fabric::efa, .rails = {{"a:1", {0, 0, 0, 0}}}};
+  moved.interfaces["eth0"] = {.received_bytes = 1U << 22U, .sent_bytes = 1U << 22U};
+  folder.write("counters-gpu1.json", dump_json(moved));
+  CHECK(codes(folder.report().summary.findings) == Strings{"transports-unknown"});
+  folder.write("rail-idle.txt", "");
+  CHECK(codes(folder.report().summary.findings) == Strings{"rail-idle", "transports-unknown"});
+}
+
+TEST_CASE("report: the coordinator's config is compared, and the run folder's own path is not") {
+  const MadeUpRunFolder first(made_up_records(1), "first");
+  const MadeUpRunFolder second(made_up_records(1), "second");
+  for (const auto& [folder, job] : {std::pair(&first, 1), {&second, 2}}) {
+    for (const char* server : {"coordinator", "worker-0"}) {
+      folder->write(text("{}/etc/node.properties", server),
+                    text("node.data-dir=/runs/{}/{}/data\n", job, server));
+      folder->write(text("{}/etc/jvm.config", server),
+                    text("-Djava.io.tmpdir=/runs/{}/{}/tmp\n", job, server));
+    }
+    folder->write("coordinator/etc/config.properties", text("query.max-stage-count={}\n", job));
+  }
+  const std::vector<RunDifference> differences =
+      compare_runs(first.report().run, second.report().run).differences;
+  REQUIRE(differences.size() == 1);
+  CHECK(differences[0].name == "coordinator's query.max-stage-count");
 }
 
 TEST_CASE("report: two runs differ in what was changed, and no secret is shown") {

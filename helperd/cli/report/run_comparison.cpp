@@ -10,6 +10,7 @@
 #include "common/record/secrets.hpp"
 #include "common/record_files/record_files.hpp"
 #include "common/system/files.hpp"
+#include "helperd/cli/cluster/start/start_contract.hpp"
 #include "helperd/cli/report/worker_facts.hpp"
 
 namespace presto {
@@ -34,15 +35,16 @@ void set_fact(RunFacts& facts, Topic topic, const std::string& name, const std::
 
 // They follow from the run's nodes, ports and folder, and so differ between any two runs.
 bool is_identity(std::string_view name) {
-  constexpr std::array<std::string_view, 9> names{"node.id",
-                                                  "node.internal-address",
-                                                  "node.ip",
-                                                  "node.data-dir",
-                                                  "http-server.http.port",
-                                                  "discovery.uri",
-                                                  "cudf.exchange.server.port",
-                                                  "VELOX_UCX_CPU_PORT",
-                                                  "UCX_LOG_FILE"};
+  constexpr std::array<std::string_view, 10> names{"node.id",
+                                                   "http-server.https.port",
+                                                   "node.internal-address",
+                                                   "node.ip",
+                                                   "node.data-dir",
+                                                   "http-server.http.port",
+                                                   "discovery.uri",
+                                                   "cudf.exchange.server.port",
+                                                   "VELOX_UCX_CPU_PORT",
+                                                   "UCX_LOG_FILE"};
   return std::ranges::count(names, name) > 0;
 }
 
@@ -54,41 +56,65 @@ bool is_figure(std::string_view value) {
          (digits > 0 && digits <= longest_figure && value.size() <= digits + 2);
 }
 
-void add_config_file(RunFacts& facts, const std::string& path, const std::string& name,
-                     const StoredRun& run) {
-  const std::string bytes = read_run_file(path);
-  if (name == "jvm.config") {
+struct ConfigEntry {
+  std::string file;  // "catalog/hive.properties"
+  std::string key;
+  std::string value;
+};
+
+void read_config_file(const StoredRun& run, const std::string& etc, const std::string& file,
+                      std::vector<ConfigEntry>& entries) {
+  const std::string bytes = read_run_file(etc + file);
+  if (file == "jvm.config") {
     for (const std::string& line : split(bytes, '\n')) {
-      if (!line.starts_with('-')) continue;
-      const std::string option = line.substr(0, line.find('='));
-      const std::string value = option == line ? "set" : line.substr(option.size() + 1);
-      if (value.find("/worker-") != std::string::npos) continue;
-      facts[Topic::config][text("{} {}", name, option)] = {value, unless_secret(option, value)};
+      const std::string option(trim(line));
+      const std::size_t equals = option.find('=');
+      if (!option.starts_with('-')) continue;
+      entries.push_back(
+          {file, option.substr(0, equals), equals == std::string::npos ? "set" : option.substr(equals + 1)});
     }
     return;
   }
   for (const PropertyLine& line :
-       parse_properties(bytes, run.step ? run.step->engine : Engine::native, name).lines) {
-    if (line.key.empty() || is_identity(line.key)) continue;
-    const bool may_show = !name.starts_with("catalog/") || is_figure(line.value);
-    facts[Topic::config][name == "config.properties" ? line.key : text("{} {}", name, line.key)] = {
-        line.value, may_show ? unless_secret(line.key, line.value) : std::string(hidden_value)};
+       parse_properties(bytes, run.step ? run.step->engine : Engine::native, file).lines) {
+    if (!line.key.empty()) entries.push_back({file, line.key, line.value});
   }
 }
 
-void add_config(RunFacts& facts, const StoredRun& run, int worker, Findings& unreadable) {
-  const std::string etc = text("{}/worker-{}/etc/", run.folder, worker);
+// The folder may have been copied since, so its path at the time is taken from the server's data folder.
+void mask_run_folder(std::vector<ConfigEntry>& entries, const std::string& server) {
+  const auto data = std::ranges::find(entries, "node.data-dir", &ConfigEntry::key);
+  const std::string tail = text("/{}/data", server);
+  if (data == entries.end() || !data->value.ends_with(tail) || data->value == tail) return;
+  const std::string folder = data->value.substr(0, data->value.size() - tail.size() + 1);
+  for (ConfigEntry& entry : entries) {
+    if (const std::size_t at = entry.value.find(folder); at != std::string::npos)
+      entry.value.replace(at, folder.size(), "(run folder)/");
+  }
+}
+
+// `server` is a folder of the run folder. `prefix` goes before each name.
+void add_config(RunFacts& facts, const StoredRun& run, const std::string& server, std::string_view prefix,
+                Findings& unreadable) {
+  const std::string etc = text("{}/{}/etc/", run.folder, server);
+  std::vector<ConfigEntry> entries;
   for (const std::string inner : {"", "catalog/"}) {
     for (const std::string& name : list_folder(etc + inner)) {
       if (!name.ends_with(".properties") && name != "jvm.config") continue;
       try {
-        add_config_file(facts, etc + inner + name, inner + name, run);
+        read_config_file(run, etc, inner + name, entries);
       } catch (const std::exception&) {
-        unreadable += unreadable_run_file(etc + inner + name);
-        facts.erase(Topic::config);
+        unreadable += unreadable_run_file(text("{}{}{}", etc, inner, name));
         return;
       }
     }
+  }
+  mask_run_folder(entries, server);
+  for (const auto& [file, key, value] : entries) {
+    if (is_identity(key)) continue;
+    const bool may_show = !file.starts_with("catalog/") || is_figure(value);
+    facts[Topic::config][text("{}{}{}", prefix, file == "config.properties" ? "" : file + ' ', key)] = {
+        value, may_show ? unless_secret(key, value) : std::string(hidden_value)};
   }
 }
 
@@ -101,7 +127,7 @@ RunFacts facts_of_worker(const StoredRun& run, const RunWorker& worker, Findings
     set_fact(facts, Topic::placement, "GPU", slot->gpu ? slot->gpu->pci : "none");
     set_fact(facts, Topic::placement, "rails", join(slot->rails, ","));
   }
-  add_config(facts, run, worker.id, unreadable);
+  add_config(facts, run, text("worker-{}", worker.id), "", unreadable);
   const WorkerRecord* record = worker.record();
   if (record == nullptr) return facts;
   const NodeRecord& node = *worker.judged.node;
@@ -119,8 +145,9 @@ RunFacts facts_of_worker(const StoredRun& run, const RunWorker& worker, Findings
   return facts;
 }
 
-RunFacts facts_of_step(const StoredRun& run) {
+RunFacts facts_of_step(const StoredRun& run, Findings& unreadable) {
   RunFacts facts;
+  add_config(facts, run, coordinator_folder_name, "coordinator's ", unreadable);
   if (!run.step) return facts;
   const auto of_nodes = [&](std::string NodeFacts::*fact) {
     std::set<std::string> values;
@@ -181,7 +208,8 @@ class DifferenceCollector {
 RunComparison compare_runs(const StoredRun& first, const StoredRun& second) {
   RunComparison comparison;
   DifferenceCollector collector;
-  collector.compare(facts_of_step(first), facts_of_step(second), std::nullopt);
+  const RunFacts of_first_step = facts_of_step(first, comparison.unreadable);
+  collector.compare(of_first_step, facts_of_step(second, comparison.unreadable), std::nullopt);
   std::size_t paired = 0;
   for (const RunWorker& worker : first.workers) {
     const auto other = std::ranges::lower_bound(second.workers, worker.id, {}, &RunWorker::id);

@@ -22,7 +22,7 @@ struct RunComparison {
   Findings unreadable;
 };
 
-// Reads the workers' rendered config from both folders.
+// Reads the servers' rendered config from both folders.
 RunComparison compare_runs(const StoredRun& first, const StoredRun& second);
 
 }  // namespace presto

@@ -1,8 +1,11 @@
 #include "helperd/cli/report/run_findings.hpp"
 
+#include <set>
+
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/record/ucx_log.hpp"
+#include "common/record_files/record_files.hpp"
 #include "helperd/cli/report/worker_facts.hpp"
 
 namespace presto {
@@ -140,46 +143,48 @@ Findings find_unknown_transports(const StoredRun& run) {
   });
 }
 
-Findings find_gaps_in_record(const StoredRun& run) {
-  if (!run.recorded) return {};
-  const char* fix =
-      "See whether the node was lost or the disk was full, and whether all nodes share the run folder.";
-  Findings findings;
-  for (const RunWorker& worker : run.workers) {
-    const NodeRecord* node = worker.judged.node;
-    if (node != nullptr && (node->ended || is_running(*node))) continue;
-    findings += make_finding(Code::record_incomplete,
-                             node == nullptr
-                                 ? text("workers have no record in {}/record", run.folder)
-                                 : text("the record in {}/record stops before the workers' end", run.folder),
-                             fix);
-    findings.back().nodes = {worker.node};
-  }
-  return findings;
+Findings tell_of_record_files(const StoredRun& run, const std::set<std::string>& nodes, const char* fault) {
+  if (nodes.empty()) return {};
+  Finding finding = make_finding(
+      Code::record_incomplete,
+      text("{}/{}/{}.json {}{}", run.folder, record_folder_name, *nodes.begin(), fault,
+           nodes.size() == 1 ? "" : text(", like the record of {}", counted(nodes.size() - 1, "other node"))),
+      "See whether the node was lost or the disk was full, and whether all nodes share the run folder.");
+  finding.nodes.assign(nodes.begin(), nodes.end());
+  return {finding};
 }
 
-// The node judged whether a failed worker explains its idle rails, and left a file if none did.
-Findings find_told_idle_rails(const StoredRun& run) {
-  Findings findings;
-  if (!run.told_rail_idle) return findings;
-  for (const RailUsage& usage : run.counters) findings += find_idle_rails(usage);
-  return findings;
+Findings find_gaps_in_record(const StoredRun& run) {
+  if (!run.recorded) return {};
+  std::set<std::string> absent;
+  std::set<std::string> cut_short;
+  for (const RunWorker& worker : run.workers) {
+    if (worker.judged.node == nullptr && !run.record_files.contains(worker.node)) absent.insert(worker.node);
+  }
+  for (const NodeRecord& node : run.records) {
+    if (!node.ended && !is_running(node)) cut_short.insert(node.node);
+  }
+  Findings findings = tell_of_record_files(run, absent, "is absent");
+  return findings += tell_of_record_files(run, cut_short, "stops before the workers' end");
 }
 
 }  // namespace
 
 Findings find_in_run(const StoredRun& run) {
   Findings findings = run.unreadable;
-  for (const auto find : {find_bad_endings, find_copied_messages, find_far_memory, find_different_libraries,
-                          find_gaps_in_record, find_told_idle_rails, find_unknown_transports,
-                          find_uneven_load, find_ucx_warnings}) {
+  for (const auto find :
+       {find_bad_endings, find_copied_messages, find_far_memory, find_different_libraries,
+        find_gaps_in_record, find_unknown_transports, find_uneven_load, find_ucx_warnings}) {
     findings += find(run);
   }
+  findings += run.idle_rails;
   if (run.step) findings += run.step->findings;
   std::vector<JudgedWorker> judged;
   for (const RunWorker& worker : run.workers) {
     if (worker.record() != nullptr) judged.push_back(worker.judged);
   }
+  // The screen has room for a few, and a note must not take a warning's.
+  std::ranges::stable_sort(findings, {}, [](const Finding& one) { return one.severity == Severity::note; });
   Findings all = find_fall_backs(judged);
   return all += merge_findings(std::move(findings));
 }

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <set>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
@@ -37,6 +36,8 @@ ProofSummary read_proof_summary(const std::string& path, const std::vector<std::
 }
 
 void read_counter_files(StoredRun& run, const std::vector<std::string>& names) {
+  // The nodes judged whether a failed worker or the record explains idle rails, and left a file if not.
+  const bool told_rail_idle = std::ranges::binary_search(names, "rail-idle.txt");
   std::set<std::string> superseded;
   for (const NodeRecord& record : run.records) superseded.insert(text("counters-{}.json", record.node));
   for (const std::string& name : names) {
@@ -44,6 +45,7 @@ void read_counter_files(StoredRun& run, const std::vector<std::string>& names) {
     read_or_name(run, name, [&](const std::string& path) {
       auto usage = parse_json(read_run_file(path)).get<RailUsage>();
       if (usage.node.empty()) throw std::invalid_argument("it names no node");
+      if (told_rail_idle) run.idle_rails += find_idle_rails(usage);
       if (!superseded.contains(name)) run.counters.push_back(std::move(usage));
     });
   }
@@ -101,13 +103,14 @@ StoredRun read_stored_run(const std::string& folder) {
   run.folder = folder;
   run.refused = !holds(step_file_name) && holds(refusal_file_name);
   run.recorded = holds(record_folder_name);
-  run.told_rail_idle = holds("rail-idle.txt");
   read_or_name(run, run.refused ? refusal_file_name : step_file_name,
                [&](const std::string& path) { run.step = parse_step_file(read_run_file(path)); });
   if (run.recorded) {
     read_or_name(run, record_folder_name, [&](const std::string& path) {
       expect_listable(path);
-      StoredRecords stored = read_node_records(path, list_records(path).nodes);
+      const std::vector<std::string> nodes = list_records(path).nodes;
+      run.record_files.insert(nodes.begin(), nodes.end());
+      StoredRecords stored = read_node_records(path, nodes);
       run.records = std::move(stored.nodes);
       run.unreadable += std::move(stored.findings);
     });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,9 +33,10 @@ struct StoredRun {
   std::optional<StepRecord> step;
   bool refused = false;
   bool recorded = false;
+  std::set<std::string> record_files;  // by node, the damaged ones too
   std::vector<NodeRecord> records;
   std::vector<RailUsage> counters;  // of the nodes that have no record
-  bool told_rail_idle = false;
+  Findings idle_rails;
   std::optional<ProofSummary> proof;
   Findings unreadable;
   std::vector<RunWorker> workers;  // by id
