@@ -47,7 +47,8 @@ _/etc/spank-presto/helperd.toml_
 	The default for *--config*.
 
 _/run/spank-presto/helperd.sock_
-	The default for *--socket*. Do not empty its folder while workers run: their leases are there.
+	The default for *--socket*. Root's requests come through a second socket, whose name ends in _.root_. Do not
+	empty their folder while workers run: their leases are there.
 
 # EXIT STATUS
 

@@ -17,6 +17,7 @@ presto-slots - place and check Presto workers, and run Presto clusters under Slu
 A _slot_ is the cores, memory, GPU, rails and ports of one worker. A _rail_ is one port of a network device of
 the fabric's kind. *presto-slots* plans and checks slots with the same code as the Slurm plugin, and needs no
 Slurm for that. An option that it shares with *srun*(1) may also be spelled with the prefix *--presto-*.
+Where Slurm is installed, the site's defaults for those options are read from _plugstack.conf_.
 
 *presto-slots cluster* runs a whole Presto cluster inside a Slurm job: a coordinator on one node, and workers on
 every node through the plugin. *cluster run* starts it, runs a client and stops it, and is what the sbatch templates

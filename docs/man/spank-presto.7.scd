@@ -29,13 +29,14 @@ interactive steps are never touched.
 	*auto* gives each worker a GPU where the step has NVIDIA GPUs; *off* makes CPU workers.
 
 *--presto-bind*=numa|socket|off
-	How wide a worker's CPUs and memory are. The default is *numa*.
+	Whether a worker is bound to a share of a NUMA node, which is the default, or of a socket. With *off* it keeps
+	the CPUs and the memory policy that Slurm gave its task.
 
 *--presto-rails*=_A_,_B_+_C_,...
 	The rails of each local slot, by hand. A plus joins several for one slot.
 
 *--presto-address*=_IFACE_,...|_CIDR_
-	Where internal addresses come from: one for all slots, or one per slot.
+	The interface or network from which a worker takes its address: one entry for all slots, or one for each.
 
 *--presto-port*=_BASE_
 	Fixed ports, _BASE_ + 10 x slot, refused if busy. The default is free blocks from 10000 up.
@@ -49,20 +50,24 @@ interactive steps are never touched.
 	How long a node waits for the others before the step is ended. The default is 30.
 
 *--presto-allow-mixed*
-	Accept nodes of different shapes.
+	Accept nodes whose workers differ in number, cores, memory, GPUs or rails.
 
 *--presto-dir*=_DIR_
-	The run folder, for _step.json_ and a folder per worker. It takes %j, %J, %A, %a, %s, %x, %u and %% as
-	*--output* does, and a leading ~/.
+	The run folder, for _step.json_, _proof.json_ and a folder per worker. It takes %j, %J, %A, %a, %s, %x, %u
+	and %% as *--output* does, and a leading ~/.
 
 *--presto-etc*=_DIR_
 	A template from which each worker's configuration is rendered into the run folder.
 
 *--presto-engine*=native|java
-	The kind of worker. The default is *native*.
+	The kind of worker. The default is *native*. Java workers have no UCX and no GPU unless you ask for them.
 
 *--presto-coordinator*=_URI_
 	The coordinator, for each worker's discovery.uri.
+
+*--presto-record*
+	Keep each worker's transports, exit status and use of CPU and memory in the run folder, for
+	*presto-slots report*. It needs *--presto-dir*.
 
 *--presto-verbose*
 	Print the placement table once.
@@ -84,7 +89,16 @@ Each worker gets:
 	Its rendered configuration, with *--presto-etc*.
 
 *UCX_NET_DEVICES* and the rest of its fabric's profile
-	A UCX variable that the user set wins, except this one and a *UCX_TLS* that shuts out the named fabric.
+	A UCX variable that the user exports wins, except this one. A value that would keep the data off the fabric is
+	refused.
+
+*CUDA_VISIBLE_DEVICES*, *CUDA_DEVICE_ORDER*
+	A GPU worker's own GPU.
+
+The plugin reads:
+
+*PRESTO_WORKER_PROGRAM*
+	The program whose UCX is checked, if the step's command is a script or a profiler.
 
 # CONFIGURATION
 
@@ -101,7 +115,8 @@ The packages keep this line in _/etc/spank-presto/plugstack.conf_. Its arguments
 	Whether a number of workers alone asks for whole nodes. The default is *yes*.
 
 any option but *workers*, without its prefix
-	The site's default, such as *ucx=efa*, for a step that gives any of the options.
+	The site's default, such as *ucx=efa*, for a step that gives any of the options. *presto-slots*(1) takes these
+	defaults too.
 
 The plugin loads only into the Slurm release that it was built for. *presto-slots doctor* checks all of this.
 
