@@ -61,7 +61,7 @@ class Leader {
         tasks_(mail, place.slots),
         attempt_(place, tasks_, services),
         nodes_(exchange, exchange != nullptr ? place.node : 0, exchange != nullptr ? place.nodes : 1,
-               place.request.timeout, [&mail] { mail.show_alive(); }) {
+               place.workers, place.request.timeout, [&mail] { mail.show_alive(); }) {
     if (nodes_.decides())
       decision_.emplace(place.request, place.header, services, nodes_.size() == place.nodes);
   }
@@ -298,7 +298,12 @@ Outcome Leader::give_up_on_other_nodes() {
   Findings findings{*why.cause};
   // The first node's own refusal has reached the user already.
   const bool is_told = decision_ && decision_->has_spoken();
-  if (attempt_.has_fault() && !is_told) findings += at_node(attempt_.report().findings, place_.node_name);
+  if (attempt_.has_fault() && !is_told) {
+    // Its own fault says better why this node was late.
+    if (why.cause->code == Code::node_silent && why.cause->nodes == std::vector{place_.node_name})
+      findings.clear();
+    findings += at_node(attempt_.report().findings, place_.node_name);
+  }
   return refuse_alone(std::move(findings), why.srun_answers);
 }
 

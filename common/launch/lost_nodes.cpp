@@ -116,6 +116,7 @@ Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, 
     const bool is_cut_off = round.may_be_last && std::ranges::count(trial.away, place.node) > 0;
     if (place.node == (trial.second_node_tells ? 1 : 0) || is_cut_off)
       return {likeliest_cause(attendance, trial, place, services), false};
+    if (place.node == 0) nodes.leave_telling_to_others();
   }
   for (int tries = 1; round.may_be_last && !attendance.srun_answers && tries < tries_of_srun_in_last_round;
        ++tries)

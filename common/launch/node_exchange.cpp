@@ -15,8 +15,9 @@ using namespace std::chrono_literals;
 constexpr const char* name_of_giving_up = "presto-given-up";
 constexpr const char* name_of_teller = "presto-teller";
 
-// A node's presence is the number of the fence at which it gave up, waiting_at_first_fence, or this.
+// A node's presence is the number of the fence at which it gave up, waiting_at_first_fence, or one of these.
 constexpr const char* too_late_for_fence = "late";
+constexpr const char* own_slurmd_is_stuck = "slurmd";
 
 // For all nodes that are left to say so, and for rival claims to the telling to arrive.
 constexpr std::chrono::seconds attendance_grace{2};
@@ -28,7 +29,7 @@ std::string value_key(int round, char topic, int node) {
 
 }  // namespace
 
-NodeExchange::NodeExchange(Exchange* exchange, int node, int nodes, std::chrono::milliseconds timeout,
+NodeExchange::NodeExchange(Exchange* exchange, int node, int nodes, int workers, std::chrono::milliseconds timeout,
                            std::function<void()> on_waiting)
     : exchange_(exchange),
       node_(node),
@@ -38,7 +39,9 @@ NodeExchange::NodeExchange(Exchange* exchange, int node, int nodes, std::chrono:
       on_waiting_(std::move(on_waiting)),
       last_entry_(timeout),
       last_wait_(timeout + margin_),
-      others_wait_{last_entry_} {}
+      others_wait_{last_entry_} {
+  if (nodes > 1 && suits_name_fences(nodes, workers)) name_fences_.emplace(*exchange, node, nodes);
+}
 
 // The exchange gives a request a few seconds, and a busy node has the whole timeout.
 template <typename Request>
@@ -54,8 +57,8 @@ auto NodeExchange::insist(const Deadline& deadline, Request request) {
 
 // Notes whether it is srun that holds this node up.
 template <typename Request>
-auto NodeExchange::ask_srun(Request request) {
-  const bool can_be_srun = slurmstepd_answers(Deadline(0ms));
+auto NodeExchange::ask_srun(Request request, bool slurmstepd_has_answered) {
+  const bool can_be_srun = slurmstepd_has_answered || slurmstepd_answers(Deadline(0ms));
   const Deadline promptly(timeout_ / 2);
   srun_has_stalled_ = can_be_srun;  // should the request throw
   auto answer = request();
@@ -80,11 +83,13 @@ void NodeExchange::pause_until(const Deadline& deadline) {
 void NodeExchange::put(char topic, const std::string& value) {
   const std::string key = value_key(round_, topic, node_);
   own_values_[key] = value;
+  if (name_fences_) return name_fences_->put(key, value);
   if (nodes_ > 1) insist(last_entry_, [&] { exchange_->put(key, value); });
 }
 
 std::optional<std::string> NodeExchange::get(int round, char topic, int node) {
   const std::string key = value_key(round, topic, node);
+  if (node != node_ && name_fences_) return name_fences_->get(key);
   if (node != node_) return insist(last_entry_, [&] { return exchange_->get(key); });
   const auto own = own_values_.find(key);
   return own == own_values_.end() ? std::nullopt : std::optional(own->second);
@@ -101,9 +106,21 @@ void NodeExchange::show(const std::string& sign, const std::string& value) {
   }
 }
 
+bool NodeExchange::fence_opens_by(const Deadline& deadline) {
+  if (!name_fences_) return exchange_->await_fence(deadline);
+  for (;; exchange_->pause(name_fences_->pause())) {
+    try {
+      if (slurmstepd_answers(Deadline(0ms)) && ask_srun([&] { return name_fences_->has_opened(); }, true))
+        return true;
+    } catch (const ExchangeBroken&) {  // NOLINT(bugprone-empty-catch): srun may only be busy
+    }
+    if (deadline.passed()) return false;
+  }
+}
+
 bool NodeExchange::await_fence(const Deadline& deadline) {
   do {
-    if (exchange_->await_fence(deadline.within(1s))) return true;
+    if (fence_opens_by(deadline.within(1s))) return true;
     on_waiting_();
   } while (!deadline.passed());
   return false;
@@ -143,7 +160,7 @@ void NodeExchange::pass_fence() {
   if (last_entry_.passed()) throw ExchangeBroken("this node is too late");
   if (others_wait_.may_have_passed()) expect_that_none_gave_up();
   const EarliestDeadline in_next_round{Deadline(timeout_)};
-  exchange_->enter_fence();
+  name_fences_ ? name_fences_->enter() : exchange_->enter_fence();
   is_in_fence_ = true;
   if (!(round_ == 0 ? await_first_fence() : await_fence(last_wait_)))
     throw ExchangeBroken("a fence did not open");
@@ -192,7 +209,7 @@ Attendance NodeExchange::read_attendance() {
   // If the fence has opened after all, a node that says nothing has gone on. The first fence may also have
   // been opened by a node that began late.
   const bool has_opened =
-      is_in_fence_ && (round_ > 0 || srun_has_stalled_) && exchange_->await_fence(Deadline(0ms));
+      is_in_fence_ && (round_ > 0 || srun_has_stalled_) && fence_opens_by(Deadline(0ms));
   if (has_opened) pause_until(Deadline(attendance_grace + 2 * margin_));
   std::vector<std::string> presence;
   std::int64_t furthest = -1;
@@ -205,11 +222,18 @@ Attendance NodeExchange::read_attendance() {
   Attendance attendance{.must_tell = true};
   for (int node = 0; node < nodes_; ++node) {
     const std::optional<std::int64_t> gave_up_at = parse_integer(presence[node]);
-    if (gave_up_at && *gave_up_at < furthest) attendance.behind.push_back(node);
+    if (presence[node] == own_slurmd_is_stuck || (gave_up_at && *gave_up_at < furthest && !name_fences_)) {
+      attendance.behind.push_back(node);
+      continue;
+    }
     const bool is_missed = presence[node] == waiting_at_first_fence ? furthest > 0 : furthest >= 0;
     if (presence[node] == too_late_for_fence || (!gave_up_at && is_missed)) attendance.silent.push_back(node);
   }
   return attendance;
+}
+
+void NodeExchange::leave_telling_to_others() {
+  show(name_of_presence(node_), own_slurmd_is_stuck);
 }
 
 Attendance NodeExchange::find_silent_nodes() {

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "common/launch/exchange.hpp"
+#include "common/launch/name_fences.hpp"
 
 namespace presto {
 
@@ -17,7 +17,7 @@ struct Attendance {
   bool srun_answers = true;  // if not, nothing else is known
   bool must_tell = false;    // true on exactly one of them, and the rest is known only there
   std::vector<int> silent;   // nodes that did not come to the fence in time
-  std::vector<int> behind;   // nodes that waited at a fence which had opened for others
+  std::vector<int> behind;   // nodes to which slurmd did not bring a fence that had opened for others
 };
 
 // A node must enter a fence within the timeout, and those in it wait a margin longer. So a fence fails for
@@ -25,7 +25,7 @@ struct Attendance {
 class NodeExchange {
  public:
   // With one node, `exchange` may be null. `on_waiting` is called every few seconds.
-  NodeExchange(Exchange* exchange, int node, int nodes, std::chrono::milliseconds timeout,
+  NodeExchange(Exchange* exchange, int node, int nodes, int workers, std::chrono::milliseconds timeout,
                std::function<void()> on_waiting);
 
   int node() const { return node_; }
@@ -44,6 +44,9 @@ class NodeExchange {
   bool slurmstepd_answers(const Deadline& deadline);
   Attendance find_silent_nodes();
 
+  // For a first node whose slurmd is stuck. Should srun answer the others after all, they would count on it.
+  void leave_telling_to_others();
+
  private:
   // Tells whether other nodes' deadlines may have passed, which began when they left the last fence. This
   // node knows only that that was after it had entered, and their clocks may have run while its own stood.
@@ -57,12 +60,13 @@ class NodeExchange {
   template <typename Request>
   auto insist(const Deadline& deadline, Request request);
   template <typename Request>
-  auto ask_srun(Request request);
+  auto ask_srun(Request request, bool slurmstepd_has_answered = false);
   bool is_shown(const char* sign, const Deadline& deadline);
   void start_deadlines();
   void pause_until(const Deadline& deadline);
   void expect_that_none_gave_up();
   void pass_fence();
+  bool fence_opens_by(const Deadline& deadline);
   bool await_fence(const Deadline& deadline);
   bool await_first_fence();
   bool await_nodes_to_begin();
@@ -70,6 +74,7 @@ class NodeExchange {
   Attendance read_attendance();
 
   Exchange* exchange_;
+  std::optional<NameFences> name_fences_;  // else the fences are the exchange's own
   int node_;
   int nodes_;
   std::chrono::milliseconds timeout_;

@@ -35,6 +35,14 @@ Findings daemon_warnings(const Step& step, const Plan& placed, const Findings& s
   return warnings;
 }
 
+Findings warn_of_unchecked_programs(const std::vector<std::string>& commands) {
+  const auto other = std::ranges::find_if(commands, [&](const auto& one) { return one != commands.front(); });
+  if (other == commands.end()) return {};
+  return {make_finding(Code::programs_differ,
+                       text("only the UCX of {} is checked, and some workers run {}", commands.front(), *other),
+                       "Check the other programs with presto-slots check --worker.")};
+}
+
 }  // namespace
 
 Plan SlurmNode::prepare_with(bool node_address, const Environment& user) const {
@@ -99,7 +107,7 @@ void SlurmNode::start_checks(const Plan& plan, bool proof_follows) {
                   CheckRequest{.fabric = plan.fabric,
                                .slots = plan.slots,
                                .policy = step_.helper.site.ucx,
-                               .worker_command = task_.command,
+                               .worker_command = task_.commands.front(),
                                .offer_proof = proof_follows,
                                .against_host_staging = setting_against_host_staging(
                                    plan.fabric, plan.slots[0], step_.helper.site, step_.submitted)},
@@ -115,6 +123,7 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
       .findings = checks_ ? daemon_warnings(step_, plan, result.findings) : Findings{}};
   // The coordinator's node is still like the others.
   report.shape.memory_bytes += coordinator_bytes_;
+  if (checks_) report.findings += warn_of_unchecked_programs(task_.commands);
   checks_.reset();
   report.findings += result.findings;
   for (Slot& slot : plan.slots) {
@@ -138,7 +147,7 @@ void SlurmNode::start_listening(const Plan& plan, const Round& round) {
                               .site = step_.helper.site,
                               .inherited = task_.environment,
                               .users = step_.submitted,
-                              .worker_command = task_.command,
+                              .worker_command = task_.commands.front(),
                               .bind = step_.request.bind != Bind::off},
                  round);
 }

@@ -21,14 +21,17 @@
 namespace presto {
 namespace {
 
-std::string worker_command(spank_t spank, const Step& step) {
+// The program of each of the node's workers.
+std::vector<std::string> worker_commands(spank_t spank, const Step& step) {
   int count = 0;
   char** words = nullptr;
   expect_spank_success(spank_get_item(spank, S_JOB_ARGV, &count, &words), "tell the command");
+  if (!step.submitted.contains(multi_prog_variable) || count < 2 || step.worker_ids.empty())
+    return {count > 0 && words[0] != nullptr ? words[0] : ""};
   // The command is then the file's name, followed by its content.
-  if (step.submitted.contains(multi_prog_variable) && count > 1)
-    return program_of_rank(words[1], static_cast<int>(spank_item<std::uint32_t>(spank, S_TASK_GLOBAL_ID)));
-  return count > 0 && words[0] != nullptr ? words[0] : "";
+  std::vector<std::string> programs;
+  for (const int rank : step.worker_ids) programs.push_back(program_of_rank(words[1], rank));
+  return programs;
 }
 
 // After the last hook Slurm applies the submit host's limit from this variable. Settling the limit now lets
@@ -143,7 +146,7 @@ void start_worker(spank_t spank, const Step& step) {
   Task task{.step = step,
             .slot = spank_item<int>(spank, S_TASK_ID),
             .node = value_of(environment, "SLURMD_NODENAME"),
-            .command = worker_command(spank, step),
+            .commands = worker_commands(spank, step),
             .environment = environment,
             .view = has_error(step.findings) ? TaskView{} : observe_task(step.helper.inventory, environment)};
   SlurmTask services(task);

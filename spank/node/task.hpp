@@ -10,7 +10,7 @@ struct Task {
   const Step& step;
   int slot = 0;
   std::string node;
-  std::string command;      // the worker's argv[0]
+  std::vector<std::string> commands;  // the workers' argv[0]: one, or under --multi-prog one for each slot
   Environment environment;  // the user's, with Slurm's variables and an image's
   TaskView view;
   WorkerSetup setup;

@@ -49,11 +49,14 @@ void close_launch(int status, void* /*argument*/) noexcept {
   }
 }
 
+std::vector<std::string> words_of_command_line() {
+  constexpr std::size_t max_command_bytes = std::size_t{64} << 20U;
+  return split(read_file("/proc/self/cmdline", max_command_bytes).value_or(""), '\0');
+}
+
 // pyxis may import an image for many minutes before our hook runs on any node.
 bool asks_for_container() {
-  constexpr std::size_t max_command_bytes = std::size_t{64} << 20U;
-  std::vector<std::string> words =
-      split(read_file("/proc/self/cmdline", max_command_bytes).value_or(""), '\0');
+  std::vector<std::string> words = words_of_command_line();
   for (const auto& [name, value] : parse_environment(environ)) words.push_back(name);
   return std::any_of(words.begin(), words.end(), [](const std::string& word) {
     return word.starts_with("--container") || word.starts_with("PYXIS_CONTAINER_") ||
@@ -95,6 +98,8 @@ void choose_mpi_type(SlurmOptions& slurm) {
 }
 
 void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSettings& settings) {
+  // Before the next component, for which srun would object to the --mpi that we set.
+  if (std::ranges::count(words_of_command_line(), ":") > 0) refuse_heterogeneous();
   const int workers = request.workers;
   std::vector<std::string> added;
   if (workers > 0) added.push_back(set_tasks_of_step(slurm, workers));

@@ -106,6 +106,17 @@ firewall() {
   grep -F MTU "$printed"
 }
 
+@test "where UCX does not start on one host, that host says so and the other points to it" {
+  make_other_host
+  variables+=(UCX_TCP_PORT_RANGE=1-1)
+  other_waits --ucx=tcp --timeout=6
+  unset 'variables[-1]'
+  slots fabric --ucx=tcp --timeout=6 192.0.2.12
+  sole_error fabric-peer-failed
+  wait "$waiter" || [ $? = 1 ]
+  grep -F '[fabric-setup-failed]' "$printed"
+}
+
 @test "a host that is left alone gives up at its deadline" {
   slots fabric --timeout=2 127.0.0.1
   sole_error fabric-no-peer

@@ -88,7 +88,8 @@ slurm_conf() { put "/run/slurm.conf=$(printf '%s\n' "$@")"; }
   [[ $output == *"the node's address is on lo, where UCX accepts no connection"*"[address-loopback]"* ]]
   ip_batch 'addr add 198.51.100.1/31 dev eth0' 'route replace default via 198.51.100.0 src 192.0.2.11'
   connects_as 'eth0,lo 192.0.2.11'
-  node ip addr add 203.0.113.11/24 dev eth0
+  ip_batch 'addr flush dev eth0' 'addr add 203.0.113.11/24 dev eth0' 'addr add 198.51.100.1/31 dev eth0' \
+    'route replace default via 198.51.100.0 src 192.0.2.11'
   gives 192.0.2.11 .address --workers 1 --ucx off
   connects_as 'eth0 203.0.113.11'
   run -0 plan --ucx tcp

@@ -26,9 +26,14 @@ load live_node
 
 @test "an IPv6-only node gives its lasting global address, and tells UCX to prefer IPv6" {
   ip_batch 'addr flush dev eth0' 'addr add 169.254.3.3/16 dev eth0' 'addr add fe80::5/64 dev eth0 nodad' \
-    'addr add 2001:db8::11/64 dev eth0 nodad' 'addr add 2001:db8::99/64 dev eth0 nodad preferred_lft 0' \
+    'addr add 2001:db8::99/64 dev eth0 nodad preferred_lft 0' 'addr add 2001:db8::11/64 dev eth0 nodad' \
     'route add ::/0 via fe80::1 dev eth0'
   gives '2001:db8::11 eth0 inet6,inet' '.address, .rails[], .env.UCX_TCP_AF_PRIO' --ucx tcp --workers 1
+  # The newest IPv6 address is listed first, and UCX listens on no other.
+  node ip addr add 2001:db8::77/64 dev eth0 nodad preferred_lft 0
+  gives 2001:db8::11 .address --ucx off --workers 1
+  run -0 plan --ucx tcp --workers 1
+  [[ $output == *"[address-not-first]"* ]]
 }
 
 @test "EFAs are rails by their PCI id, and every worker has the primary interface's address" {
@@ -131,7 +136,7 @@ load live_node
   port hca1 1 InfiniBand '4: ACTIVE'
   ip_batch 'addr add 10.0.0.1/24 dev storage' 'addr add 10.0.1.1/24 dev ib1'
   put '/run/site.toml=ignored_devices = ["0000:21:*"]'
-  connects_as 'hca0:1,hca1:1,storage 10.0.0.1'
+  connects_as 'hca0:1,hca1:1,storage,ib1 10.0.0.1'
   connects_as 'hca1:1,ib1 10.0.1.1' --config /run/site.toml
   run -1 plan --config /run/site.toml --address storage
   [[ $output == *"storage is on the site's list of ignored devices"* ]]

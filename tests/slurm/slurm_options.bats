@@ -69,6 +69,9 @@ sorted() { sort <<< "$output" | xargs; }
   echo '* ./worker' > ranks.conf
   user srun -N1 --presto-workers=2 --presto-ucx=tcp --multi-prog ranks.conf
   [[ $status != 0 && $output == *"$PWD/own"*"[ucx-mixed]"* ]]
+  printf '%s\n' '0 true' '1 ./worker' > ranks.conf
+  user srun -N1 --presto-workers=2 --presto-ucx=tcp --multi-prog ranks.conf
+  [[ $status = 0 && $output == *"only the UCX of true is checked, and some workers run ./worker [programs-differ]"* ]]
 }
 
 @test "one worker's failure ends the others, unless SLURM_KILL_BAD_EXIT says otherwise" {

@@ -70,13 +70,14 @@ TEST_CASE("a node that could not be planned is not also called odd") {
   CHECK(codes(judge_step({}, reports)) == Strings{"daemon-down"});
 }
 
-TEST_CASE("duplicate addresses and EFA subnets are refused even where mixed nodes are allowed") {
+TEST_CASE("duplicate addresses are refused even where mixed nodes are allowed, and unproven EFA subnets only where not") {
   std::vector<NodeReport> reports = made_up_reports(4);
   move_to_address(reports[3], "10.1.0.1", 16);
   CHECK(
       mentions(first_line_of_verdict(reports, {.allow_mixed = true}), "gpu[1,4]: workers on several nodes"));
   move_to_address(reports[3], "10.2.0.4", 16);
-  CHECK(first_line_of_verdict(reports, {.allow_mixed = true}) ==
+  CHECK(judge_step({.allow_mixed = true}, reports).empty());
+  CHECK(first_line_of_verdict(reports) ==
         "presto: error: gpu4: subnet 10.2.0.0/16, where the other 3 nodes have 10.1.0.0/16 "
         "[efa-subnets-differ]");
   for (NodeReport& report : reports) report.fabric = Fabric::roce;

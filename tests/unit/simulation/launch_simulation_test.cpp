@@ -33,7 +33,7 @@ Time random_lateness(SeededDice& dice, Time timeout) {
 
 Scenario random_scenario(unsigned seed) {
   SeededDice dice(seed);
-  Scenario scenario = sound_launch(dice.pick<int>({1, 2, 2, 3, 3, 3, 4, 7}), dice.from(1, 3),
+  Scenario scenario = sound_launch(dice.pick<int>({1, 2, 2, 3, 3, 4, 5, 5, 6, 7}), dice.from(1, 3),
                                    dice.pick<std::chrono::seconds>({2s, 6s, 6s, 30s}));
   scenario.seed = seed;
   Request& request = scenario.request;
@@ -134,7 +134,7 @@ std::string judge_partial_start(const Scenario& scenario, const Ending& ending) 
   // This is like a worker that hangs at its start. The first task goes on after its leader has ended.
   const bool is_unseen =
       fault.lasts == for_ever &&
-      (fault.part == Part::node || fault.part == Part::slurmstepd ||
+      (fault.part == Part::node || fault.part == Part::slurmstepd || fault.part == Part::srun ||
        (fault.part == Part::task && fault.slot == 0 && ending.fences_before_fault == ending.fences));
   return ending.step_killed || is_unseen ? "" : "some workers start, and the step runs on";
 }
@@ -162,7 +162,10 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
   if (has_no_voice || is_srun_gone) return "";
   if (!ending.step_killed) return "srun does not fail";
   if (fault.part == Part::task && fault.dies) return ending.errors.empty() ? "" : "Slurm has told it already";
-  if (ending.errors.size() != 1) return "the cause is not told once";
+  // A slurmstepd that stops while it passes a request to srun looks like srun, and its node may say so on waking.
+  const bool is_told_on_waking = fault.part == Part::slurmstepd && fault.node == 0 && ending.errors.size() == 2 &&
+                                 ending.errors[1].line.ends_with("[srun-silent]");
+  if (ending.errors.size() != 1 && !is_told_on_waking) return "the cause is not told once";
   if (!tells_the_cause(scenario, ending, ending.errors[0].line)) return "the cause is wrong";
   const bool only_task_can_tell =
       fault.part == Part::leader &&
@@ -197,6 +200,11 @@ TEST_CASE("simulation: whatever hangs, dies or is late, the launch ends and its 
   CHECK(causes == std::set<std::string>{"[file-system-hung]", "[memlock-low]", "[node-silent]",
                                         "[probe-crashed]", "[probe-hung]", "[slurmd-away]", "[srun-silent]",
                                         "[task-silent]"});
+}
+
+TEST_CASE("simulation: a first node whose slurmd comes back late is named by the others") {
+  CHECK(only_error_of(random_scenario(2661)) ==
+        "presto: error: n1: slurmd did not pass on the other nodes' messages within 2 s [slurmd-away]");
 }
 
 TEST_CASE("simulation: a sound launch takes no more fences than its checks need") {

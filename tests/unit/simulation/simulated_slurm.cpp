@@ -1,5 +1,7 @@
 #include "tests/unit/simulation/simulated_slurm.hpp"
 
+#include "common/launch/name_fences.hpp"
+
 namespace presto::test {
 namespace {
 
@@ -66,6 +68,16 @@ void SimulatedSlurm::enter_fence(int node) {
   hosts[node].slurmstepd.submit([=, this] { time.after(latency(), [=, this] { srun.submit(count); }); });
 }
 
+std::string SimulatedSlurm::keep_name(const std::string& name, const std::string& value) {
+  names[name] = value;
+  for (int node = 0; names.contains(name_of_fence_entry(fences + 1, node)); ++node) {
+    if (node + 1 < std::ssize(hosts)) continue;
+    ++fences;
+    last_fence = time.now();
+  }
+  return value;
+}
+
 void SimulatedExchange::deliver(Answer answer) {
   last_answer_ = std::move(answer);
   --answers_owed_;
@@ -123,7 +135,7 @@ bool SimulatedExchange::await_fence(const Deadline& deadline) {
 }
 
 void SimulatedExchange::publish(const std::string& name, const std::string& value) {
-  if (!ask_srun([=, this] { return slurm_.names[name] = value; })) throw ExchangeBroken("srun is gone");
+  if (!ask_srun([=, this] { return slurm_.keep_name(name, value); })) throw ExchangeBroken("srun is gone");
 }
 
 std::optional<std::string> SimulatedExchange::look_up(const std::string& name) {

@@ -41,6 +41,7 @@ class SimulatedSlurm {
   void stop_srun(Time lasts);
   void stop_slurmstepd(int node, Time lasts);
   void enter_fence(int node);
+  std::string keep_name(const std::string& name, const std::string& value);
 
   VirtualTime& time;
   SeededDice dice;
