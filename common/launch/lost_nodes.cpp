@@ -7,8 +7,12 @@
 namespace presto {
 namespace {
 
-// srun sleeps for up to 8 s before it tries a slurmd again.
+// Before it tries a slurmd again.
+constexpr std::chrono::seconds longest_sleep_of_srun{8};
 constexpr int tries_of_srun_in_last_round = 3;
+
+// It sends a silent srun one request more than the first node does.
+constexpr std::chrono::seconds longest_lag_of_second_node{8};
 
 // Nothing that this node prints gets out meanwhile, and the others will most often have ended the step.
 constexpr std::chrono::seconds longest_wait_for_slurmstepd{60};
@@ -55,6 +59,17 @@ SlurmdTrial try_slurmds(const std::vector<std::string>& addresses, const LaunchP
       trial.second_node_tells = is_stuck || (is_unanswered && (is_telling || nodes.size() == 2));
   }
   return trial;
+}
+
+// For a first node whose slurmd is stuck. If that passes before the second node tries it, the second counts
+// on the first. If it passes afterwards, the second has failed, and srun ends this node during the last
+// pause.
+bool second_node_stays_silent(const std::vector<std::string>& addresses, NodeExchange& nodes,
+                              const LaunchPlace& place, NodeServices& services) {
+  nodes.pause_until(Deadline(longest_lag_of_second_node));
+  if (try_slurmds(addresses, place, services).second_node_tells) return false;
+  nodes.pause_until(Deadline(longest_sleep_of_srun * 2));
+  return true;
 }
 
 Finding at_nodes(Finding finding, const std::vector<int>& nodes, NodeServices& services) {
@@ -116,7 +131,8 @@ Explanation explain_failed_round(const FailedRound& round, NodeExchange& nodes, 
     const bool is_cut_off = round.may_be_last && std::ranges::count(trial.away, place.node) > 0;
     if (place.node == (trial.second_node_tells ? 1 : 0) || is_cut_off)
       return {likeliest_cause(attendance, trial, place, services), false};
-    if (place.node == 0) nodes.leave_telling_to_others();
+    if (place.node == 0 && second_node_stays_silent(addresses, nodes, place, services))
+      return {likeliest_cause(attendance, trial, place, services), false};
   }
   for (int tries = 1; round.may_be_last && !attendance.srun_answers && tries < tries_of_srun_in_last_round;
        ++tries)

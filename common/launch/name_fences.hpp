@@ -1,6 +1,6 @@
-// Fences for a small step, made of the names that srun keeps. PMI2's own fence comes back by way of slurmd, and
-// slurmstepd then takes no request for 10 ms; a name takes a fraction of a millisecond. But every node asks
-// srun for every other node's, which a large step cannot afford.
+// Fences for a small step, made of the names that srun keeps. PMI2's own fence comes back by way of slurmd,
+// and slurmstepd then takes no request for 10 ms; a name takes a fraction of a millisecond. But every node
+// asks srun for every other node's, which a large step cannot afford.
 #pragma once
 
 #include <map>

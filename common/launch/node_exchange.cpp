@@ -15,9 +15,8 @@ using namespace std::chrono_literals;
 constexpr const char* name_of_giving_up = "presto-given-up";
 constexpr const char* name_of_teller = "presto-teller";
 
-// A node's presence is the number of the fence at which it gave up, waiting_at_first_fence, or one of these.
+// A node's presence is the number of the fence at which it gave up, waiting_at_first_fence, or this.
 constexpr const char* too_late_for_fence = "late";
-constexpr const char* own_slurmd_is_stuck = "slurmd";
 
 // For all nodes that are left to say so, and for rival claims to the telling to arrive.
 constexpr std::chrono::seconds attendance_grace{2};
@@ -29,8 +28,8 @@ std::string value_key(int round, char topic, int node) {
 
 }  // namespace
 
-NodeExchange::NodeExchange(Exchange* exchange, int node, int nodes, int workers, std::chrono::milliseconds timeout,
-                           std::function<void()> on_waiting)
+NodeExchange::NodeExchange(Exchange* exchange, int node, int nodes, int workers,
+                           std::chrono::milliseconds timeout, std::function<void()> on_waiting)
     : exchange_(exchange),
       node_(node),
       nodes_(nodes),
@@ -208,8 +207,7 @@ bool NodeExchange::is_chosen_to_tell() {
 Attendance NodeExchange::read_attendance() {
   // If the fence has opened after all, a node that says nothing has gone on. The first fence may also have
   // been opened by a node that began late.
-  const bool has_opened =
-      is_in_fence_ && (round_ > 0 || srun_has_stalled_) && fence_opens_by(Deadline(0ms));
+  const bool has_opened = is_in_fence_ && (round_ > 0 || srun_has_stalled_) && fence_opens_by(Deadline(0ms));
   if (has_opened) pause_until(Deadline(attendance_grace + 2 * margin_));
   std::vector<std::string> presence;
   std::int64_t furthest = -1;
@@ -222,18 +220,11 @@ Attendance NodeExchange::read_attendance() {
   Attendance attendance{.must_tell = true};
   for (int node = 0; node < nodes_; ++node) {
     const std::optional<std::int64_t> gave_up_at = parse_integer(presence[node]);
-    if (presence[node] == own_slurmd_is_stuck || (gave_up_at && *gave_up_at < furthest && !name_fences_)) {
-      attendance.behind.push_back(node);
-      continue;
-    }
+    if (gave_up_at && *gave_up_at < furthest && !name_fences_) attendance.behind.push_back(node);
     const bool is_missed = presence[node] == waiting_at_first_fence ? furthest > 0 : furthest >= 0;
     if (presence[node] == too_late_for_fence || (!gave_up_at && is_missed)) attendance.silent.push_back(node);
   }
   return attendance;
-}
-
-void NodeExchange::leave_telling_to_others() {
-  show(name_of_presence(node_), own_slurmd_is_stuck);
 }
 
 Attendance NodeExchange::find_silent_nodes() {

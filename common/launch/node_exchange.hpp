@@ -44,8 +44,7 @@ class NodeExchange {
   bool slurmstepd_answers(const Deadline& deadline);
   Attendance find_silent_nodes();
 
-  // For a first node whose slurmd is stuck. Should srun answer the others after all, they would count on it.
-  void leave_telling_to_others();
+  void pause_until(const Deadline& deadline);
 
  private:
   // Tells whether other nodes' deadlines may have passed, which began when they left the last fence. This
@@ -63,7 +62,6 @@ class NodeExchange {
   auto ask_srun(Request request, bool slurmstepd_has_answered = false);
   bool is_shown(const char* sign, const Deadline& deadline);
   void start_deadlines();
-  void pause_until(const Deadline& deadline);
   void expect_that_none_gave_up();
   void pass_fence();
   bool fence_opens_by(const Deadline& deadline);

@@ -38,9 +38,10 @@ Findings daemon_warnings(const Step& step, const Plan& placed, const Findings& s
 Findings warn_of_unchecked_programs(const std::vector<std::string>& commands) {
   const auto other = std::ranges::find_if(commands, [&](const auto& one) { return one != commands.front(); });
   if (other == commands.end()) return {};
-  return {make_finding(Code::programs_differ,
-                       text("only the UCX of {} is checked, and some workers run {}", commands.front(), *other),
-                       "Check the other programs with presto-slots check --worker.")};
+  return {
+      make_finding(Code::programs_differ,
+                   text("only the UCX of {} is checked, and some workers run {}", commands.front(), *other),
+                   "Check the other programs with presto-slots check --worker.")};
 }
 
 }  // namespace

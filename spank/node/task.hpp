@@ -11,7 +11,7 @@ struct Task {
   int slot = 0;
   std::string node;
   std::vector<std::string> commands;  // the workers' argv[0]: one, or under --multi-prog one for each slot
-  Environment environment;  // the user's, with Slurm's variables and an image's
+  Environment environment;            // the user's, with Slurm's variables and an image's
   TaskView view;
   WorkerSetup setup;
 

@@ -70,7 +70,9 @@ TEST_CASE("a node that could not be planned is not also called odd") {
   CHECK(codes(judge_step({}, reports)) == Strings{"daemon-down"});
 }
 
-TEST_CASE("duplicate addresses are refused even where mixed nodes are allowed, and unproven EFA subnets only where not") {
+TEST_CASE(
+    "duplicate addresses are refused even where mixed nodes are allowed, and unproven EFA subnets only where "
+    "not") {
   std::vector<NodeReport> reports = made_up_reports(4);
   move_to_address(reports[3], "10.1.0.1", 16);
   CHECK(

@@ -162,8 +162,10 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
   if (has_no_voice || is_srun_gone) return "";
   if (!ending.step_killed) return "srun does not fail";
   if (fault.part == Part::task && fault.dies) return ending.errors.empty() ? "" : "Slurm has told it already";
-  // A slurmstepd that stops while it passes a request to srun looks like srun, and its node may say so on waking.
-  const bool is_told_on_waking = fault.part == Part::slurmstepd && fault.node == 0 && ending.errors.size() == 2 &&
+  // A slurmstepd that stops while it passes a request to srun looks like srun, and its node may say so on
+  // waking.
+  const bool is_told_on_waking = fault.part == Part::slurmstepd && fault.node == 0 &&
+                                 ending.errors.size() == 2 &&
                                  ending.errors[1].line.ends_with("[srun-silent]");
   if (ending.errors.size() != 1 && !is_told_on_waking) return "the cause is not told once";
   if (!tells_the_cause(scenario, ending, ending.errors[0].line)) return "the cause is wrong";
@@ -202,7 +204,7 @@ TEST_CASE("simulation: whatever hangs, dies or is late, the launch ends and its 
                                         "[task-silent]"});
 }
 
-TEST_CASE("simulation: a first node whose slurmd comes back late is named by the others") {
+TEST_CASE("simulation: a first node whose slurmd comes back late still tells of it") {
   CHECK(only_error_of(random_scenario(2661)) ==
         "presto: error: n1: slurmd did not pass on the other nodes' messages within 2 s [slurmd-away]");
 }
