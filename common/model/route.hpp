@@ -16,6 +16,7 @@ struct Route {
 // The ways to many addresses together.
 struct PeerRoutes {
   std::set<std::string> devices;  // that a connection to another host may leave by; a route can have several
+  std::set<std::string> to_routers;  // those of them by which a peer is reached through a router
   std::set<std::string> sources;
   std::vector<std::string> unrouted;
 };

@@ -36,6 +36,11 @@ bool share_subnet(const NetDevice& one, const NetDevice& other) {
 // connection over such a card too, and then resets it.
 bool has_bypassed_card(const Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
   if (plan.fabric != Fabric::tcp || routes.devices.empty()) return false;
+  // A card may reach the peers of its own subnet, and still be bypassed on the way to the others.
+  const auto lacks_router = [&](const Slot& slot) {
+    return !routes.to_routers.contains(slot.address_device);
+  };
+  if (!routes.to_routers.empty() && std::ranges::any_of(plan.slots, lacks_router)) return true;
   return std::ranges::any_of(inventory.net_devices, [&](const NetDevice& card) {
     const auto is_routes_twin = [&](const NetDevice& other) {
       return routes.devices.contains(other.name) && share_subnet(card, other);

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <map>
 #include <set>
 #include <system_error>
 
@@ -20,6 +21,7 @@ struct KernelRoute {
   std::vector<unsigned> interfaces;
   std::optional<IpAddress> source;
   bool is_local = false;
+  bool has_gateway = false;
 };
 
 [[noreturn]] void throw_unanswered() {
@@ -32,6 +34,10 @@ Descriptor open_route_socket() {
   return socket;
 }
 
+bool names_gateway(const rtattr& field) {
+  return field.rta_type == RTA_GATEWAY || field.rta_type == RTA_VIA || field.rta_type == RTA_MULTIPATH;
+}
+
 KernelRoute parse_kernel_route(nlmsghdr* answer, bool is_v6) {
   auto* header = static_cast<rtmsg*>(NLMSG_DATA(answer));
   KernelRoute route{.is_local = header->rtm_type == RTN_LOCAL};
@@ -42,6 +48,7 @@ KernelRoute parse_kernel_route(nlmsghdr* answer, bool is_v6) {
       IpAddress& source = route.source.emplace(IpAddress{.is_v6 = is_v6});
       std::memcpy(source.bytes.data(), RTA_DATA(field), source.used_bytes().size());
     }
+    route.has_gateway = route.has_gateway || names_gateway(*field);
     if (field->rta_type != RTA_MULTIPATH) continue;
     auto hops_left = static_cast<int>(RTA_PAYLOAD(field));
     for (auto* hop = static_cast<rtnexthop*>(RTA_DATA(field));
@@ -93,8 +100,7 @@ std::optional<Subnet> network_behind_router(nlmsghdr* message) {
   for (rtattr* field = RTM_RTA(header); RTA_OK(field, left); field = RTA_NEXT(field, left)) {
     if (field->rta_type == RTA_DST)
       std::memcpy(network.address.bytes.data(), RTA_DATA(field), network.address.used_bytes().size());
-    has_gateway = has_gateway || field->rta_type == RTA_GATEWAY || field->rta_type == RTA_VIA ||
-                  field->rta_type == RTA_MULTIPATH;
+    has_gateway = has_gateway || names_gateway(*field);
   }
   return has_gateway && network.prefix_length > 0 ? std::optional(network) : std::nullopt;
 }
@@ -116,7 +122,7 @@ std::optional<Route> route_to(const std::string& address) {
 PeerRoutes routes_to(const std::vector<std::string>& addresses) {
   const Descriptor socket = open_route_socket();
   PeerRoutes routes;
-  std::set<unsigned> interfaces;
+  std::map<unsigned, bool> has_gateway;  // by interface
   for (const std::string& address : addresses) {
     const std::optional<KernelRoute> taken = look_up_route(socket, address, 0);
     if (!taken) {
@@ -125,11 +131,15 @@ PeerRoutes routes_to(const std::vector<std::string>& addresses) {
     }
     if (taken->source) routes.sources.insert(taken->source->str());
     if (taken->is_local) continue;
-    interfaces.insert(taken->interfaces.begin(), taken->interfaces.end());
-    if (const std::optional<KernelRoute> whole = look_up_route(socket, address, RTM_F_FIB_MATCH))
-      interfaces.insert(whole->interfaces.begin(), whole->interfaces.end());
+    for (const KernelRoute& route :
+         {*taken, look_up_route(socket, address, RTM_F_FIB_MATCH).value_or(*taken)}) {
+      for (const unsigned index : route.interfaces) has_gateway[index] |= route.has_gateway;
+    }
   }
-  for (const unsigned index : interfaces) routes.devices.insert(interface_name(index));
+  for (const auto& [index, is_routed] : has_gateway) {
+    routes.devices.insert(interface_name(index));
+    if (is_routed) routes.to_routers.insert(interface_name(index));
+  }
   return routes;
 }
 

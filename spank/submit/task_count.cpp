@@ -127,7 +127,8 @@ std::string set_tasks_of_step(SlurmOptions& slurm, int workers) {
     return "--distribution=arbitrary";
   }
   if (const auto total = chosen_task_total(slurm)) fix_nodes_for_total(slurm, *total, workers);
-  if (!slurm.is_set("nodes") && listed_nodes(slurm).empty() && inherited_counts().contains("nodes"))
+  // As without us, --nodelist names nodes that the step must have, and does not cut the job's count down.
+  if (!slurm.is_set("nodes") && inherited_counts().contains("nodes"))
     slurm.set("nodes", inherited_counts().at("nodes"));
 
   const std::optional<std::int64_t> nodes = fixed_node_count(slurm);

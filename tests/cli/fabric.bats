@@ -108,9 +108,7 @@ firewall() {
 
 @test "where UCX does not start on one host, that host says so and the other points to it" {
   make_other_host
-  variables+=(UCX_TCP_PORT_RANGE=1-1)
-  other_waits --ucx=tcp --timeout=6
-  unset 'variables[-1]'
+  UCX_TCP_PORT_RANGE=1-1 other_waits --ucx=tcp --timeout=6
   slots fabric --ucx=tcp --timeout=6 192.0.2.12
   sole_error fabric-peer-failed
   wait "$waiter" || [ $? = 1 ]

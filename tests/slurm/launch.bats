@@ -140,7 +140,7 @@ load cluster
   workers -w n1 --presto-workers=1 --presto-ucx=tcp --presto-address=198.51.100.0/24
   is "$(seen PRESTO_INTERNAL_ADDRESS) $(seen UCX_NET_DEVICES)" "198.51.100.11 data0"
   workers -w n1 --presto-workers=2 --presto-ucx=tcp --presto-rails=data0+eth0,eth0
-  is "$(seen UCX_NET_DEVICES)" "data0,eth0 eth0"
+  is "$(seen UCX_NET_DEVICES)" "data0,eth0 eth0,data0" # the second worker dials the first
   on-node n1 ip link del data0
   refused interface-unknown -w n1 --presto-workers=1 --presto-ucx=tcp --presto-address=data0
 }

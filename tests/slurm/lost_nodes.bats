@@ -2,9 +2,11 @@
 # Nodes, tasks and daemons that die or hang, suspension, and users who give up, while the checks run. Each kind
 # meets real Slurm once here. tests/unit/simulation tries them at every point of a launch.
 
+# rig: NODES=5
+
 load cluster
 
-step=(-N3 --presto-workers=2 --presto-ucx=tcp)
+step=(-N3 -w "n[1-3]" --presto-workers=2 --presto-ucx=tcp)
 
 teardown() {
   local node
@@ -149,7 +151,7 @@ only_error() {
 }
 
 @test "a slurmd that is away is named once" {
-  stall_checks n3 "${step[@]}" --presto-timeout=4
+  stall_checks n3 "${step[@]}" -N5 -w "n[1-5]" --presto-timeout=4
   slurmd_away=n3
   kill -KILL "$(< "$CLUSTER/n3.pid")"
   release_checks
@@ -159,6 +161,18 @@ only_error() {
   await_srun
   only_error 'n3: *\[slurmd-away]'
   nothing_is_left
+}
+
+@test "a step of few nodes does not need slurmd for its checks" {
+  stall_checks n3 "${step[@]}" --presto-timeout=4
+  slurmd_away=n3
+  kill -KILL "$(< "$CLUSTER/n3.pid")"
+  release_checks
+  eventually test -e worker-ran
+  on-node n3 slurmd 3>&- 4>&-
+  slurmd_away=
+  await_srun
+  [[ $status = 0 && $output != *presto:* ]]
 }
 
 @test "a step that is suspended during the checks for longer than the timeout still starts" {

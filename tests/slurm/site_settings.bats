@@ -143,3 +143,13 @@ caps_work() {
   SLURM_CONF=$PWD/login.conf user salloc -Q --immediate=30 -p per-cpu "${two[@]}" true
   is "$status $(lines_with '[memory-not-requested]')" "0 1"
 }
+
+@test "where slurmctld does not answer and no file tells the nodes' size, the job is refused" {
+  # A stand-in for slurmctld hangs up, and takes the file away that a configless login node never has.
+  sed '/^PrivateData/d; /^SlurmctldPort/d' "$SLURM_CONF" > login.conf
+  echo SlurmctldPort=7999 >> login.conf
+  in_background socat TCP4-LISTEN:7999,reuseaddr,fork "EXEC:rm -f $PWD/login.conf"
+  eventually sh -c 'ss -Hltn sport = :7999 | grep -q .'
+  SLURM_CONF=$PWD/login.conf user salloc -Q -p per-cpu "${two[@]}" true
+  is "$status $(lines_with '[slurm-unreachable]')" "1 1"
+}

@@ -54,6 +54,17 @@ TEST_CASE("a TCP connection keeps to its route only where a slot's card is bypas
   CHECK(setting_with(Fabric::roce, "10.0.0.6", {"eth0"}).empty());
 }
 
+TEST_CASE("a card that reaches its own subnet is bypassed if only another card has a router") {
+  const auto setting_with = [](std::set<std::string> to_routers) {
+    TwoCards node(Fabric::tcp, "10.0.1.5");
+    follow_routes(node.plan, {.devices = {"eth0", "eth1"}, .to_routers = std::move(to_routers)},
+                  node.inventory);
+    return node.variable(0, "UCX_CM_USE_ALL_DEVICES");
+  };
+  CHECK(setting_with({"eth0"}) == "n");
+  CHECK(setting_with({"eth0", "eth1"}).empty());
+}
+
 TEST_CASE("a peer without a route is an error that names it") {
   TwoCards node(Fabric::tcp, "10.0.1.5");
   follow_routes(node.plan, {.devices = {"eth0"}, .unrouted = {"10.0.2.5", "10.0.3.5"}}, node.inventory);
