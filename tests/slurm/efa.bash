@@ -39,8 +39,10 @@ add_devices() {
   # shellcheck disable=SC2016 # for the node's shell
   on-node "$1" bash -ec 'shopt -s nullglob
     # UCX tells machines apart by it.
-    install -m 444 /proc/sys/kernel/random/uuid "$WIRE/qp/boot_id.$HOSTNAME"
-    mount --bind "$WIRE/qp/boot_id.$HOSTNAME" /proc/sys/kernel/random/boot_id
+    if [ ! -e "$WIRE/qp/boot_id.$HOSTNAME" ]; then
+      install -m 444 /proc/sys/kernel/random/uuid "$WIRE/qp/boot_id.$HOSTNAME"
+      mount --bind "$WIRE/qp/boot_id.$HOSTNAME" /proc/sys/kernel/random/boot_id
+    fi
     for device in /sys/class/infiniband/*; do
       shared=$WIRE/$HOSTNAME.${device##*/}
       rm -rf "$shared"

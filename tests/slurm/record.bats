@@ -46,8 +46,8 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
 }
 
 @test "workers that ask for the wakeup feature are named, though no variable shows it" {
-  exchange '[ $SLURMD_NODENAME = n1 ] || set -- --wakeup on'
-  [[ $output == *"n2: workers 2-3 sent to other nodes over TCP"*ucxx.blocking_polling=false* ]]
+  exchange 'set -- --wakeup on'
+  [[ $output == *"n[1-2]: workers 0-3 sent to other nodes over TCP"*ucxx.blocking_polling=false* ]]
 }
 
 @test "peer error handling keeps EFA, and the report tells that large messages are copied" {

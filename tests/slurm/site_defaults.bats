@@ -5,7 +5,7 @@
 load cluster
 
 # in_a_step ARGUMENT...: presto-slots, as the one task of a step that has the whole node.
-in_a_step() { user srun -n1 --exclusive --cpu-bind=none presto-slots "$@"; }
+in_a_step() { user srun -n1 --exclusive presto-slots "$@"; }
 
 @test "srun, plan and exec give the same CPUs under a default of bind=off" {
   plugin_arguments bind=off ucx=off

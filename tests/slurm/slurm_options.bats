@@ -158,8 +158,8 @@ sorted() { sort <<< "$output" | xargs; }
   run -1 on-node n1 presto-slots check
   [[ $output == *"[rails-missing]"* ]]
   plugin_arguments ucx=myrinet
-  run on-node n1 presto-slots plan
-  [[ $status != 0 && $output == *"[plugstack-invalid]"* ]]
+  run -0 on-node n1 presto-slots plan
+  [[ $output == *"warning: the site's defaults are left out"*"[plugstack-invalid]"* ]]
 }
 
 @test "a site's default fabric leaves Java workers alone" {
