@@ -144,6 +144,12 @@ std::string ProbeProcess::last_words() const {
   return without_log_prefix(printed.substr(printed.rfind('\n') + 1)).substr(0, 300);
 }
 
+Finding garbled_answer(const std::string& probe) {
+  return make_finding(
+      Code::probe_garbled, text("{} gave an answer that this release cannot read", probe),
+      "Install the plugin, the daemon and the probe from one release, and restart presto-helperd.");
+}
+
 std::string describe_wait_status(int status) {
   if (!WIFSIGNALED(status)) return text("exited with status {}", WEXITSTATUS(status));
   return text("was killed by signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "common/model/finding.hpp"
 #include "common/probing/probe_session.hpp"
 #include "common/system/line_channel.hpp"
 
@@ -38,6 +39,8 @@ class ProbeProcess {
 };
 
 // "was killed by signal 11 (Segmentation fault)", "exited with status 1".
+Finding garbled_answer(const std::string& probe);
+
 std::string describe_wait_status(int status);
 
 // A line of UCX's log without its time, host, process and source file; any other line as it is.

@@ -90,19 +90,12 @@ struct ProbeSession::Child {
   std::optional<ProbeReport> await_answer(const Deadline& deadline);
   void fail(Finding finding);
   Finding explain_end();
-  Finding garbled() const;
   void conclude_checks(const std::optional<ProbeReport>& answer);
 };
 
 void ProbeSession::Child::fail(Finding finding) {
   failure = std::move(finding);
   process->end();
-}
-
-Finding ProbeSession::Child::garbled() const {
-  return make_finding(
-      Code::probe_garbled, text("{} gave an answer that this release cannot read", path),
-      "Install the plugin, the daemon and the probe from one release, and restart presto-helperd.");
 }
 
 Finding ProbeSession::Child::explain_end() {
@@ -129,7 +122,7 @@ std::optional<ProbeReport> ProbeSession::Child::take_answer() {
     LineChannel& channel = process->channel();
     const std::optional<std::string> line = channel.receive();
     if (!line) {
-      if (channel.ended()) fail(channel.overflowed() ? garbled() : explain_end());
+      if (channel.ended()) fail(channel.overflowed() ? garbled_answer(path) : explain_end());
       return std::nullopt;
     }
     std::optional<ProbeReport> report = decode_line<ProbeReport>(*line);
@@ -142,7 +135,7 @@ std::optional<ProbeReport> ProbeSession::Child::take_answer() {
     }
     doing = report->doing;
   }
-  if (!failure) fail(garbled());
+  if (!failure) fail(garbled_answer(path));
   return std::nullopt;
 }
 

@@ -35,6 +35,15 @@ Finding cannot_listen(Code code, const std::string& what, const std::string& why
                       "--presto-address and --presto-port.");
 }
 
+// What an answer leaves out must not count as passed.
+bool is_whole(const ListenAnswer& answer, std::size_t ports) {
+  return !answer.start_error.empty() || answer.listener_errors.size() == ports;
+}
+
+bool is_whole(const DialAnswer& answer, std::size_t legs) {
+  return answer.legs.size() == legs;
+}
+
 int in_milliseconds(std::chrono::milliseconds time) {
   return static_cast<int>(time.count());
 }
@@ -83,6 +92,7 @@ void ProofSession::start_probe(const ProbeProgram& program, GroupProbe& probe, c
     if (request_.bind) order.cpus |= request_.slots[member].cpus;
   }
   probe.process.emplace(program, slot_probe_environment(request_.fabric, std::move(environment)), 2s);
+  probe.asked = order.ports.size();
   probe.process->channel().send(encode_line(order));
 }
 
@@ -91,8 +101,13 @@ std::optional<Answer> ProofSession::await_answer(GroupProbe& probe, const char* 
                                                  const Deadline& deadline, Findings& faults) {
   LineChannel& channel = probe.process->channel();
   const std::optional<std::string> line = channel.receive(deadline);
-  if (std::optional<Answer> answer = decode_line<Answer>(line.value_or(""))) return answer;
-  if (!line && !channel.ended()) {
+  std::optional<Answer> answer = decode_line<Answer>(line.value_or(""));
+  if (answer && is_whole(*answer, probe.asked)) return answer;
+  if (line) {
+    faults += for_slots(garbled_answer("the probe"), probe.slots);
+    return std::nullopt;
+  }
+  if (!channel.ended()) {
     faults += for_slots(make_finding(Code::probe_hung, text("the probe hung while {}", doing),
                                      text("A worker would probably hang there too. Read dmesg. If the node "
                                           "is only slow, raise --presto-timeout "
@@ -109,8 +124,8 @@ std::optional<Answer> ProofSession::await_answer(GroupProbe& probe, const char* 
   }
   faults += for_slots(
       make_finding(Code::probe_crashed,
-                   text("the probe {} while {}{}", status && !line ? describe_wait_status(*status) : "failed",
-                        doing, words.empty() ? "" : ": " + words),
+                   text("the probe {} while {}{}", status ? describe_wait_status(*status) : "failed", doing,
+                        words.empty() ? "" : ": " + words),
                    text("A worker would probably crash there too. Read dmesg. {}", leave_proof_out)),
       probe.slots);
   return std::nullopt;
@@ -129,7 +144,7 @@ ProofNode ProofSession::await_listening(const Deadline& deadline, Findings& faul
               "Check the UCX_* variables of the job, the UCX profile in helperd.toml and the memlock limit."),
           probe.slots);
     }
-    for (std::size_t i = 0; i < std::min(answer->listener_errors.size(), probe.slots.size()); ++i) {
+    for (std::size_t i = 0; i < answer->listener_errors.size(); ++i) {
       if (answer->listener_errors[i].empty()) continue;
       own += cannot_listen(Code::ucx_listener_failed, "UCX cannot listen", answer->listener_errors[i])
                  .for_slot(probe.slots.ids()[i]);
@@ -190,6 +205,7 @@ NodeResult ProofSession::try_legs(const Round& round, const ProofNode& target, c
         order.dials.push_back({leg.from_slot, leg.to_slot, to.address, to.http_port + ucx_port_offset,
                                leg.payload_bytes, leg.timed ? timed_bytes : 0});
     }
+    probe.asked = order.dials.size();
     probe.process->channel().send(encode_line(order));
   }
   PortTrial ports(target, outgoing, Deadline(quiet));

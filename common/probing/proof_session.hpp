@@ -46,6 +46,7 @@ class ProofSession {
     int group = 0;
     IdSet slots;
     std::optional<ProbeProcess> process;
+    std::size_t asked = 0;  // how many ports or legs its last order had
   };
 
   void start_probe(const ProbeProgram& program, GroupProbe& probe, const Round& round);

@@ -202,7 +202,7 @@ END
   PRESTO_WORKER_IMAGE=$PWD/image PRESTO_MOUNTS=$image_mounts PRESTO_NATIVE_SERVER=$PWD/sbatch/config/server \
     MOCK_LACKS=native_cudf_exchange_enabled PRESTO_CPU_SETUP='sbatch/run-sql ANALYZE' \
     run_job -N1 --gpus-per-node=2 --presto-workers=2 --presto-ucx=tcp sbatch/gpu-infiniband.sbatch sbatch/run-sql 'SELECT 1'
-  is "$status $(grep -v '^presto:\|UCX  WARN' job.log)" $'0 ANALYZE\t\nSELECT 1\t'
+  is "$status $(client_output)" $'0 ANALYZE\t\nSELECT 1\t'
   is "$(lines_with '[cudf-exchange-not-set]')" 1
   [ ! -e "$run/coordinator/etc/session-property-config.properties" ]
   is "$(jq -c '[.slots[].gpu != null]' "$run"/{cpu-setup/,}step.json | xargs)" "[false,false] [true,true]"

@@ -2,10 +2,13 @@
 # For the tests that run whole clusters, with tests/doubles/mock-presto for the servers. Load it after `cluster`.
 
 doubles=$BATS_TEST_DIRNAME/../doubles
+probe=$PREFIX/libexec/spank-presto/presto-probe
 
 setup_file() {
   install "$doubles/mock-presto" "$PREFIX/tests/"
-  install "$doubles/scripted-probe" "$PREFIX/libexec/spank-presto/presto-probe"
+  # Debian's UCX has no CUDA module, for which the real node checks would refuse GPU workers.
+  mv "$probe" "$probe.real"
+  install "$doubles/scripted-probe" "$probe"
   export PRESTO_LAUNCHER=$PREFIX/tests/mock-presto PRESTO_NATIVE_SERVER=$PREFIX/tests/mock-presto
 }
 
@@ -38,6 +41,9 @@ nothing_is_left() {
   is "$(pgrep --list-full --uid tester --runstates D,R,S,T)" ""
   for node in n1 n2 n3; do no_leases $node; done
 }
+
+# The job's log without our lines, and without what a UCX that has no CUDA says of a GPU worker's variables.
+client_output() { grep -v '^presto:\|UCX  WARN' job.log; }
 
 slots() { jq -r "[.slots[] | $1] | join(\" \")" "$run/step.json"; }
 

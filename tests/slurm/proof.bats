@@ -104,3 +104,10 @@ errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" 
   workers "${step[@]}" --presto-dir=run
   is "$(lines_with '[proof-not-saved]')" 1
 }
+
+@test "a probe that answers without trying its legs proves nothing" {
+  on-node n2 mount --bind "$BATS_TEST_DIRNAME/../doubles/scripted-probe" "$PREFIX/libexec/spank-presto/presto-probe"
+  refused probe-garbled -N2 --presto-workers=2 --presto-ucx=tcp
+  on-node n2 umount "$PREFIX/libexec/spank-presto/presto-probe"
+  is "$(lines_with 'presto: error')" 1
+}

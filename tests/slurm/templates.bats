@@ -4,16 +4,8 @@
 # shellcheck disable=SC2016,SC2154 # commands for the job's shell
 
 load cluster
+load efa
 load presto_jobs
-
-# Each of n1 and n2 gets four rails beside its GPUs.
-attach_rails() {
-  local node
-  for node in n1 n2; do
-    on-node $node "$doubles/efa-node.sh" --gpus 8 "$@" 4
-    start-daemon $node
-  done
-}
 
 @test "the CPU template answers a query, and the client's srun is the third on one node as on three" {
   client='sbatch/run-sql "SELECT 1"; srun --presto-workers=off --overlap -N1 -n1 sh -c "echo step \$SLURM_STEP_ID."'
@@ -149,12 +141,29 @@ attach_rails() {
   nothing_is_left
 }
 
-@test "the InfiniBand template gives each GPU a rail, and turns the cuDF exchange on for the queries only" {
-  attach_rails --infiniband
-  PRESTO_SETUP='sbatch/run-sql ANALYZE' PRESTO_SESSION=query_priority=2 \
-    run_job -w 'n[1-2]' sbatch/gpu-infiniband.sbatch sbatch/run-sql 'SELECT 1'
+@test "the templates of release 0.1.0 still work, as their users have copied them" {
+  rm -r sbatch
+  tar -xzf "$BATS_TEST_DIRNAME/../fixtures/sbatch-0.1.0.tar.gz"
+  run_job --presto-workers=2 sbatch/cpu.sbatch sbatch/run-sql 'SELECT 1'
+  is "$status $(tail -n 1 job.log)" $'0 SELECT 1\t'
+  PRESTO_SETUP='sbatch/run-sql ANALYZE' run_job -N1 --presto-ucx=tcp --presto-workers=2 sbatch/gpu-infiniband.sbatch \
+    sbatch/run-sql 'SELECT 1'
+  is "$status $(client_output)" $'0 ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true'
+  # And their config with today's template.
+  PRESTO_TEMPLATES=$PWD/sbatch run_job -N1 --presto-engine=java "$BATS_TEST_DIRNAME/../../etc/sbatch/cpu.sbatch"
   is "$status" 0
-  is "$(grep -v ^presto: job.log)" $'ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true,query_priority=2'
+  nothing_is_left
+}
+
+@test "the InfiniBand template gives each GPU a rail, and turns the cuDF exchange on for the queries only" {
+  for node in n1 n2; do
+    on-node $node "$doubles/efa-node.sh" --gpus 8 --infiniband 4
+    start-daemon $node
+  done
+  PRESTO_SETUP='sbatch/run-sql ANALYZE' PRESTO_SESSION=query_priority=2 \
+    run_job -w 'n[1-2]' --presto-verify=node sbatch/gpu-infiniband.sbatch sbatch/run-sql 'SELECT 1'
+  is "$status" 0
+  is "$(client_output)" $'ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true,query_priority=2'
   is "$(slots '.rails[]')" "$(echo mlx5_{0..3}:1 mlx5_{0..3}:1)"
   is "$(grep ^cudf.exchange "$run/worker-5/etc/config.properties" | xargs)" "cudf.exchange=true cudf.exchange.server.port=10013"
   is "$(jq -r '.[] | select(.sessionProperties.native_cudf_exchange_enabled) | .queryType' \
@@ -165,27 +174,15 @@ attach_rails() {
 }
 
 @test "the EFA template starts eight workers a node, two to a device, with the UCXX keys" {
-  attach_rails
+  need_conda_ucx
+  mv "$probe.real" "$probe"
+  g7e_nodes n1 n2
   run_job -w 'n[1-2]' sbatch/gpu-efa-g7e.sbatch sbatch/run-sql 'SELECT 1'
   is "$status" 0
   [[ $output == *"16 of 16 workers up, 16 registered"* ]]
-  is "$(grep -v ^presto: job.log)" $'SELECT 1\tnative_cudf_exchange_enabled=true'
+  is "$(client_output)" $'SELECT 1\tnative_cudf_exchange_enabled=true'
   is "$(lines_with '[rail-idle]')" 0
   is "$(slots 'select(.node == "n2") | .rails[]')" "$(echo rdmap{145,145,162,162,179,179,196,196}s0:1)"
   is "$(grep -lx ucxx.error_handling=false "$run"/worker-*/etc/config.properties | wc -l)" 16
-  nothing_is_left
-}
-
-@test "the templates of release 0.1.0 still work, as their users have copied them" {
-  rm -r sbatch
-  tar -xzf "$BATS_TEST_DIRNAME/../fixtures/sbatch-0.1.0.tar.gz"
-  run_job --presto-workers=2 sbatch/cpu.sbatch sbatch/run-sql 'SELECT 1'
-  is "$status $(tail -n 1 job.log)" $'0 SELECT 1\t'
-  PRESTO_SETUP='sbatch/run-sql ANALYZE' run_job -N1 --presto-ucx=tcp --presto-workers=2 sbatch/gpu-infiniband.sbatch \
-    sbatch/run-sql 'SELECT 1'
-  is "$status $(grep -v ^presto: job.log)" $'0 ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true'
-  # And their config with today's template.
-  PRESTO_TEMPLATES=$PWD/sbatch run_job -N1 --presto-engine=java "$BATS_TEST_DIRNAME/../../etc/sbatch/cpu.sbatch"
-  is "$status" 0
   nothing_is_left
 }
