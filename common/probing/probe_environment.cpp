@@ -54,8 +54,9 @@ Environment slot_probe_environment(Fabric fabric, Environment workers) {
   Environment environment = lightened({.fabric = fabric}, quietened(std::move(workers)));
   // The payload is in host memory, and starting CUDA for each slot would cost the launch seconds.
   environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
-  // UCX's usual hooks patch libc with a pause for each function. These serve the registration cache as well.
-  environment.try_emplace("UCX_MEM_MMAP_HOOK_MODE", "reloc");
+  // From 1.21 UCX's memory hooks spin 50 ms for each function that they patch, in case another thread is in it.
+  // Not UCX_MEM_MMAP_HOOK_MODE=reloc: with that, a UCX 1.13 that was opened with dlopen() deadlocks in malloc.
+  environment.try_emplace("UCX_MEM_BISTRO_GRACE_DURATION", "1us");
   // Else UCX waits in connect() for as long as packets are dropped, and a fault of the network looks like a
   // hang.
   environment["UCX_TCP_CONN_NB"] = "y";

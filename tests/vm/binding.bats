@@ -19,16 +19,16 @@ END
 
 @test "each slot's CPUs, memory policy, rail and address belong to one NUMA node" {
   workers -N2 --presto-workers=2
-  [ "$seen" = "vm1 0-1 bind:0 rxe0:1,rail0 10.0.0.1
-vm1 2-3 bind:1 rxe1:1,rail1 10.0.1.1
-vm2 0-1 bind:0 rxe0:1,rail0 10.0.0.2
-vm2 2-3 bind:1 rxe1:1,rail1 10.0.1.2" ]
+  [ "$seen" = "vm1 0-1 bind:0 rxe0:1,rail0,rail1 10.0.0.1
+vm1 2-3 bind:1 rxe1:1,rail1,rail0 10.0.1.1
+vm2 0-1 bind:0 rxe0:1,rail0,rail1 10.0.0.2
+vm2 2-3 bind:1 rxe1:1,rail1,rail0 10.0.1.2" ]
 }
 
 @test "a job with one core of each socket gets a slot on each" {
   workers -w vm2 --presto-workers=2 -c1 --distribution=block:cyclic
-  [ "$seen" = "vm2 0 bind:0 rxe0:1,rail0 10.0.0.2
-vm2 2 bind:1 rxe1:1,rail1 10.0.1.2" ]
+  [ "$seen" = "vm2 0 bind:0 rxe0:1,rail0,rail1 10.0.0.2
+vm2 2 bind:1 rxe1:1,rail1,rail0 10.0.1.2" ]
 }
 
 @test "a job on the second socket alone keeps all its slots there" {
