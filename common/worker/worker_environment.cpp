@@ -89,10 +89,11 @@ Findings check_transports(Fabric fabric, const UcxSetting& transports, const Ucx
   }
   return {make_finding(
       Code::ucx_tls_no_tcp,
-      text("UCX_TLS={} leaves out tcp, so workers must connect through rdmacm, which is not tested: it needs "
-           "their addresses to be on the rails (IPoIB or RoCE), and `presto-slots wait` may not find its "
-           "listeners",
-           transports.value),
+      text(
+          "UCX_TLS={} leaves out tcp, so workers must connect through rdmacm: that reaches a peer only if "
+          "the "
+          "route to it takes one of the slot's own rails, and `presto-slots wait` may not find its listeners",
+          transports.value),
       transports.fix())};
 }
 

@@ -39,7 +39,7 @@ packets_received() { jq -e --arg rail "$2" '.rails[$rail].received_packets' "run
 @test "a silent rail is named with its node, and no worker starts" {
   silence_rail1
   refused "${step[@]}"
-  [[ $output == *"error: vm2: slot 1: rail rxe1:1: TCP works, but the rail is silent"*"[rail-silent]"* ]]
+  [[ $output == *"error: vm2: slot 1: rail rxe1:1: TCP reaches the workers' ports, but RoCE carries nothing"*"[rail-silent]"* ]]
   [[ $output == *"fix: Let UDP port 4791 through"* ]]
   [ "$(lines_with "presto: error")" = 1 ]
 }
@@ -77,8 +77,9 @@ packets_received() { jq -e --arg rail "$2" '.rails[$rail].received_packets' "run
   [ "$(packets_received vm2 rxe1:1)" -lt 100 ]
 }
 
-@test "workers whose UCX_TLS has no tcp connect through rdmacm" {
-  user vm1 env UCX_TLS=rc,self srun --presto-timeout=120 "${step[@]}" --presto-dir=run "${exchange[@]}"
+@test "workers whose UCX_TLS has no tcp connect through rdmacm, if all are on one rail" {
+  user vm1 env UCX_TLS=rc,self srun --presto-timeout=120 "${step[@]}" --presto-rails=rxe0:1 --presto-dir=run \
+    "${exchange[@]}"
   [ "$status" = 0 ]
   [ "$(lines_with "[ucx-tls-no-tcp]")" = 1 ]
   [ "$(lines_with "1 MiB intact")" = 4 ]
