@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t max_open_calls = 256;
 constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
 
+}  // namespace
+
 class OpenCall {
  public:
   OpenCall(RemoteCall call, Dialer::Handler handler) : call_(std::move(call)), handler_(std::move(handler)) {
@@ -84,8 +86,6 @@ class OpenCall {
   std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)> headers_{nullptr, ::curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&::curl_easy_cleanup)> easy_{::curl_easy_init(), ::curl_easy_cleanup};
 };
-
-}  // namespace
 
 struct Dialer::Queue {
   std::unique_ptr<CURLM, decltype(&::curl_multi_cleanup)> multi{::curl_multi_init(), ::curl_multi_cleanup};
