@@ -16,6 +16,11 @@ constexpr int memlock_exit_status = 12;
 
 }  // namespace
 
+bool memlock_is_limited() {
+  rlimit memlock{};
+  return ::getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur != RLIM_INFINITY;
+}
+
 // Its last words are the soft and the hard limit.
 void exit_if_memlock_is_limited() {
   rlimit memlock{};

@@ -9,6 +9,8 @@
 
 namespace presto {
 
+bool memlock_is_limited();
+
 // In the probe. It returns only if there is no limit, so that the fault must be another.
 void exit_if_memlock_is_limited();
 

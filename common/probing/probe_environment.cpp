@@ -6,6 +6,8 @@
 namespace presto {
 namespace {
 
+constexpr const char* modules_of_tcp = "^ib,rdmacm,cuda";
+
 // The user's wishes for UCX's log and crash handling are meant for the workers.
 Environment quietened(Environment environment) {
   for (const char* name :
@@ -18,6 +20,10 @@ Environment quietened(Environment environment) {
   environment["UCX_WARN_UNUSED_ENV_VARS"] = "n";
   // Else its segments stay in /dev/shm until a worker is destroyed, which the probe's never is.
   environment["UCX_POSIX_USE_PROC_LINK"] = "y";
+  // From 1.21 UCX's memory hooks spin 50 ms for each function that they patch, in case another thread is in
+  // it. Not UCX_MEM_MMAP_HOOK_MODE=reloc: with that, a UCX 1.13 that was opened with dlopen() deadlocks in
+  // malloc.
+  environment.try_emplace("UCX_MEM_BISTRO_GRACE_DURATION", "1us");
   return environment;
 }
 
@@ -28,12 +34,13 @@ Environment lightened(const CheckRequest& request, Environment environment) {
   if (!environment.contains("UCX_RCACHE_ENABLE")) environment.try_emplace("UCX_MEM_EVENTS", "n");
   // These modules would open every verbs device, and start CUDA.
   if (value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY") == "tcp") {
-    environment.try_emplace("UCX_MODULES", has_gpu_workers(request) ? "^ib,rdmacm" : "^ib,rdmacm,cuda");
+    environment.try_emplace("UCX_MODULES", has_gpu_workers(request) ? "^ib,rdmacm" : modules_of_tcp);
   }
   return environment;
 }
 
 std::string modules_without_cuda(const std::string& modules) {
+  if (modules == modules_of_tcp) return modules;
   if (modules.starts_with('^')) return modules + ",cuda,gda";
   std::vector<std::string> names = split(modules, ',');
   std::erase_if(names, [](const std::string& name) { return name == "cuda" || name == "gda"; });
@@ -54,14 +61,21 @@ Environment slot_probe_environment(Fabric fabric, Environment workers) {
   Environment environment = lightened({.fabric = fabric}, quietened(std::move(workers)));
   // The payload is in host memory, and starting CUDA for each slot would cost the launch seconds.
   environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
-  // From 1.21 UCX's memory hooks spin 50 ms for each function that they patch, in case another thread is in it.
-  // Not UCX_MEM_MMAP_HOOK_MODE=reloc: with that, a UCX 1.13 that was opened with dlopen() deadlocks in malloc.
-  environment.try_emplace("UCX_MEM_BISTRO_GRACE_DURATION", "1us");
   // Else UCX waits in connect() for as long as packets are dropped, and a fault of the network looks like a
   // hang.
   environment["UCX_TCP_CONN_NB"] = "y";
   environment[slot_probe_variable] = "1";
   return environment;
+}
+
+std::optional<Environment> changes_for_new_context(const Environment& started_with, Environment wanted) {
+  Environment rest = started_with;
+  Environment changes;
+  for (const char* name :
+       {"UCX_NET_DEVICES", "UCX_CM_USE_ALL_DEVICES", "UCX_TCP_CONN_NB", slot_probe_variable}) {
+    if (wanted.contains(name)) rest[name] = changes[name] = wanted[name];
+  }
+  return rest == wanted ? std::optional(changes) : std::nullopt;
 }
 
 }  // namespace presto

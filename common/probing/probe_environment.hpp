@@ -9,4 +9,8 @@ namespace presto {
 Environment check_environment(const CheckRequest& request, Environment workers);
 Environment slot_probe_environment(Fabric fabric, Environment workers);
 
+// What a running probe must set so that its next UCX context is as under `wanted`. Nothing if the two differ
+// in a variable that UCX may have read when it was loaded.
+std::optional<Environment> changes_for_new_context(const Environment& started_with, Environment wanted);
+
 }  // namespace presto

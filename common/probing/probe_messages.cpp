@@ -23,7 +23,7 @@ PRESTO_JSON_FIELDS(CheckOrder, fabric, check_verbs, check_ucx, use_devices, offe
                    rails, net_devices, slot_rails, modules, listeners, worker_command, required_prefix)
 PRESTO_JSON_FIELDS(ProbeReport, doing, exec_errno, node)
 
-PRESTO_JSON_FIELDS(ListenOrder, fabric, worker_command, token, address, ports, cpus)
+PRESTO_JSON_FIELDS(ListenOrder, fabric, worker_command, token, address, ports, cpus, variables)
 PRESTO_JSON_FIELDS(ListenAnswer, start_error, listener_errors)
 PRESTO_JSON_ROW(Dial, from_slot, to_slot, address, port, payload_bytes, timed_bytes)
 PRESTO_JSON_FIELDS(DialOrder, token, dials, callers, timed_milliseconds, quiet_milliseconds,

@@ -92,7 +92,9 @@ ProbeProgram open_probe_program() {
 
 ProbeProcess::ProbeProcess(const ProbeProgram& program, const Environment& environment,
                            std::chrono::milliseconds patience)
-    : output_(::memfd_create("presto-probe-output", MFD_CLOEXEC)), patience_(patience) {
+    : environment_(environment),
+      output_(::memfd_create("presto-probe-output", MFD_CLOEXEC)),
+      patience_(patience) {
   std::erase_if(stuck_probes(), [](pid_t pid) { return ::waitpid(pid, nullptr, WNOHANG) != 0; });
   std::array<int, 2> ends{};
   if (!output_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {

@@ -24,6 +24,7 @@ class ProbeProcess {
   ~ProbeProcess() { end(); }
 
   LineChannel& channel() { return channel_; }
+  const Environment& environment() const { return environment_; }
 
   // Kills it and its children. Its wait status, or nothing if it is stuck in the kernel.
   std::optional<int> end() noexcept;
@@ -32,15 +33,16 @@ class ProbeProcess {
   std::string last_words() const;
 
  private:
+  Environment environment_;
   LineChannel channel_;
   Descriptor output_;
   std::chrono::milliseconds patience_;
   pid_t pid_ = -1;
 };
 
-// "was killed by signal 11 (Segmentation fault)", "exited with status 1".
 Finding garbled_answer(const std::string& probe);
 
+// "was killed by signal 11 (Segmentation fault)", "exited with status 1".
 std::string describe_wait_status(int status);
 
 // A line of UCX's log without its time, host, process and source file; any other line as it is.

@@ -80,7 +80,7 @@ struct ProbeSession::Child {
   CheckRequest request;
   std::string path;
   bool program_exists = false;
-  std::optional<ProbeProcess> process;
+  std::unique_ptr<ProbeProcess> process;
   std::string doing;  // empty until the probe has spoken
   std::optional<Finding> failure;
   std::optional<CheckResult> result;
@@ -181,8 +181,9 @@ ProbeSession::ProbeSession(const ProbeProgram& program, const CheckRequest& requ
   }
   try {
     // An event loop cannot wait long for a probe that is stuck in a driver.
-    child_->process.emplace(program, check_environment(request, environment),
-                            std::chrono::milliseconds(request.verbs_only ? 100 : 2000));
+    child_->process =
+        std::make_unique<ProbeProcess>(program, check_environment(request, environment),
+                                       std::chrono::milliseconds(request.verbs_only ? 100 : 2000));
     // If this fails the probe has ended, and reading its answer tells why.
     child_->process->channel().send(encode_line(order_for(request, environment)));
   } catch (const std::system_error& error) {
@@ -191,6 +192,10 @@ ProbeSession::ProbeSession(const ProbeProgram& program, const CheckRequest& requ
 }
 
 ProbeSession::~ProbeSession() = default;
+
+std::unique_ptr<ProbeProcess> ProbeSession::release_probe() {
+  return child_->result && !has_error(child_->result->findings) ? std::move(child_->process) : nullptr;
+}
 
 int ProbeSession::descriptor() const {
   return child_->process ? child_->process->channel().descriptor() : -1;

@@ -33,6 +33,8 @@ struct CheckResult {
 // Keeps in the slot what the checks found that changes its worker's variables. Call it before they are made.
 void learn_from_checks(Slot& slot, const CheckResult& result);
 
+class ProbeProcess;
+
 class ProbeSession {
  public:
   // Returns at once; the checks run meanwhile. `environment` is the whole of slot 0's worker's. The probe
@@ -41,6 +43,9 @@ class ProbeSession {
   ~ProbeSession();  // ends and reaps the probe, so that its ports are free
 
   CheckResult await_checks(const Deadline& deadline);
+
+  // After checks that passed with `offer_proof`: the probe, which has UCX loaded and can stand in for a slot.
+  std::unique_ptr<ProbeProcess> release_probe();
 
   // For an event loop: call poll_checks() at once, and again whenever descriptor() is readable, until it
   // gives the result. It never blocks. To give up, call await_checks() with the deadline that has passed.

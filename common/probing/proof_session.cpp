@@ -50,7 +50,8 @@ int in_milliseconds(std::chrono::milliseconds time) {
 
 }  // namespace
 
-ProofSession::ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round)
+ProofSession::ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round,
+                           std::unique_ptr<ProbeProcess> idle)
     : request_(std::move(request)), node_(proof_node_of(request_.node, request_.fabric, request_.slots)) {
   if (::getrandom(&node_.token, sizeof node_.token, 0) < 0)
     throw std::system_error(errno, std::generic_category(), "getrandom");
@@ -59,6 +60,7 @@ ProofSession::ProofSession(const ProbeProgram& program, ProofRequest request, co
     if (groups[slot] == slot) probes_.emplace_back().group = slot;
     std::ranges::find(probes_, groups[slot], &GroupProbe::group)->slots.insert(slot);
   }
+  if (!probes_.empty()) probes_.front().process = std::move(idle);
   for (GroupProbe& probe : probes_) start_probe(program, probe, round);
   node_.spare_port = port_of(plain_listeners_.emplace_back(listen_on_every_address(0)));
   for (const Slot& slot : request_.slots) {
@@ -91,7 +93,14 @@ void ProofSession::start_probe(const ProbeProgram& program, GroupProbe& probe, c
     order.ports.push_back(request_.slots[member].http_port + ucx_port_offset);
     if (request_.bind) order.cpus |= request_.slots[member].cpus;
   }
-  probe.process.emplace(program, slot_probe_environment(request_.fabric, std::move(environment)), 2s);
+  environment = slot_probe_environment(request_.fabric, std::move(environment));
+  const auto changes =
+      probe.process ? changes_for_new_context(probe.process->environment(), environment) : std::nullopt;
+  if (changes) {
+    order.variables = *changes;
+  } else {
+    probe.process = std::make_unique<ProbeProcess>(program, environment, 2s);
+  }
   probe.asked = order.ports.size();
   probe.process->channel().send(encode_line(order));
 }

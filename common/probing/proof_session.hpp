@@ -25,7 +25,9 @@ struct ProofRequest {
 class ProofSession {
  public:
   // Returns at once; the probes start meanwhile. `round` tells which of its rails each slot uses.
-  ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round);
+  // `idle` is the probe of the node checks, which is used again if its variables allow that.
+  ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round,
+               std::unique_ptr<ProbeProcess> idle = nullptr);
   ProofSession(const ProofSession&) = delete;
   ProofSession& operator=(const ProofSession&) = delete;
   ~ProofSession();  // afterwards the ports are free
@@ -45,7 +47,7 @@ class ProofSession {
   struct GroupProbe {
     int group = 0;
     IdSet slots;
-    std::optional<ProbeProcess> process;
+    std::unique_ptr<ProbeProcess> process;
     std::size_t asked = 0;  // how many ports or legs its last order had
   };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/environment.hpp"
 #include "common/proof/legs.hpp"
 #include "common/system/tcp_sockets.hpp"
 
@@ -18,7 +19,8 @@ struct ListenOrder {
   std::uint64_t token = 0;
   std::string address;
   std::vector<int> ports;
-  IdSet cpus;  // none: stay unbound
+  IdSet cpus;             // none: stay unbound
+  Environment variables;  // for a probe that was started for the node checks
 };
 
 struct ListenAnswer {

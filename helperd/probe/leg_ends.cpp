@@ -1,5 +1,7 @@
 #include "helperd/probe/leg_ends.hpp"
 
+#include <map>
+
 #include "common/base/strings.hpp"
 #include "common/worker/ucx_profile.hpp"
 #include "helperd/probe/library_output.hpp"
@@ -8,7 +10,7 @@ namespace presto {
 namespace {
 
 // A message's tag is the leg's ticket plus one of these.
-enum TagOffset : std::uint64_t { header_tag, payload_tag, receipt_tag, chunk_tag, count_tag };
+enum TagOffset : std::uint64_t { header_tag, go_ahead_tag, payload_tag, receipt_tag, chunk_tag, count_tag };
 
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 constexpr std::size_t most_chunks_under_way = 8;
@@ -18,20 +20,25 @@ std::size_t chunk_bytes_for(std::size_t payload_bytes) {
   return std::max(payload_bytes, std::size_t{1} << 20U);
 }
 
-// No two words are equal, so bytes that are shifted, repeated or stale show.
-std::uint64_t next_payload_word(std::uint64_t word) {
-  return word + 0x9e3779b97f4a7c15;
+// All legs send from one pattern, so that it is made and registered once. No two of its words are equal, and
+// each leg begins at a word of its own, so bytes that are shifted, repeated or stale show.
+constexpr std::size_t pattern_starts = 4093;
+
+std::uint64_t pattern_word(std::size_t index) {
+  return (index + 1) * 0x9e3779b97f4a7c15;
 }
 
-std::vector<std::uint64_t> payload_for(std::uint64_t ticket, std::size_t bytes) {
-  std::vector<std::uint64_t> words(bytes / word_bytes);
-  for (std::uint64_t& word : words) word = ticket = next_payload_word(ticket);
-  return words;
+const std::uint64_t* payload_for(std::uint64_t ticket, std::size_t bytes) {
+  static std::map<std::size_t, std::vector<std::uint64_t>> patterns;
+  std::vector<std::uint64_t>& words = patterns[bytes];
+  words.reserve(bytes / word_bytes + pattern_starts);
+  while (words.size() < bytes / word_bytes + pattern_starts) words.push_back(pattern_word(words.size()));
+  return &words[ticket % pattern_starts];
 }
 
 bool is_payload_for(std::uint64_t ticket, const std::vector<std::uint64_t>& words) {
-  return std::ranges::all_of(
-      words, [&](std::uint64_t word) { return word == (ticket = next_payload_word(ticket)); });
+  std::size_t index = ticket % pattern_starts;
+  return std::ranges::all_of(words, [&](std::uint64_t word) { return word == pattern_word(index++); });
 }
 
 const ucp_request_param_t plain_transfer{};
@@ -98,12 +105,12 @@ bool Caller::advance(std::optional<std::chrono::milliseconds> timed_for) {
   if (!connection_.is_done(awaited_)) return false;
   switch (stage_) {
     case Stage::greeting:
-      awaited_ = connection_.send_and_confirm(ticket_ + header_tag, &header_, sizeof header_);
+      connection_.send(ticket_ + header_tag, &header_, sizeof header_);
+      awaited_ = connection_.receive(ticket_ + go_ahead_tag, nullptr, 0);
       stage_ = Stage::header;
       break;
     case Stage::header:
-      payload_ = payload_for(ticket_, dial_.payload_bytes);
-      connection_.send(ticket_ + payload_tag, payload_.data(), dial_.payload_bytes);
+      connection_.send(ticket_ + payload_tag, payload_for(ticket_, dial_.payload_bytes), dial_.payload_bytes);
       awaited_ = connection_.receive(ticket_ + receipt_tag, &intact_, sizeof intact_);
       stage_ = Stage::payload;
       break;
@@ -186,6 +193,7 @@ bool Callee::advance() {
   if (stage_ == Stage::header) {
     payload_.resize(std::min<std::size_t>(header_.payload_bytes, most_payload_bytes) / word_bytes);
     awaited_ = connection_.receive(ticket_ + payload_tag, payload_.data(), payload_.size() * word_bytes);
+    connection_.send(ticket_ + go_ahead_tag, nullptr, 0);
     stage_ = Stage::payload;
     return true;
   }

@@ -2,6 +2,7 @@
 //
 //     callee: greeting, with a ticket     small messages cross one way
 //     caller: header                      and the other
+//     callee: go ahead                    not a synchronous send, for which UCX would work out more protocols
 //     caller: payload                     the callee checks every byte
 //     callee: receipt
 //     caller: chunks, then their count    only where bandwidth is measured
@@ -74,7 +75,6 @@ class Caller {
   ucs_status_ptr_t awaited_ = nullptr;
   std::uint64_t ticket_ = 0;
   LegHeader header_;
-  std::vector<std::uint64_t> payload_;
   std::uint64_t intact_ = 0;
   std::vector<std::string> transports_;
 

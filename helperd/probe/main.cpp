@@ -12,7 +12,6 @@
 #include "common/probing/slot_probe_messages.hpp"
 #include "helperd/host/program_path.hpp"
 #include "helperd/probe/data_direct.hpp"
-
 #include "helperd/probe/node_checks.hpp"
 #include "helperd/probe/slot_probe.hpp"
 
@@ -61,7 +60,7 @@ void carry_out(const CheckOrder& order) {
   announce_step("finding the worker's libraries");
   const std::string program = worker_program(order.worker_command);
   if (program != order.worker_command && find_program(program).empty()) seen.absent_program = program;
-  const WorkerLibraries libraries(program);
+  const WorkerLibraries& libraries = libraries_of(program);
   // UCX retries for ever to register its queues, and that hang would hide the cause.
   const bool starved = is_rdma(order.fabric) && !seen.root &&
                        seen.memlock_bytes.value_or(least_memlock_bytes) < least_memlock_bytes;
@@ -94,6 +93,8 @@ int main(int argc, char** argv) {
   if (std::getenv(presto::slot_probe_variable) != nullptr) presto::serve_as_slot(presto::session());
   if (const auto order = presto::await_order()) {
     presto::carry_out(*order);
+    // What UCX printed during the checks would be taken for the cause of a later fault.
+    if (order->offer_proof && ::ftruncate(STDOUT_FILENO, 0) == 0) presto::serve_as_slot(presto::session());
   } else {
     presto::tell_session({});  // its version shows the session that we are of different releases
   }

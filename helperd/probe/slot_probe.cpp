@@ -4,9 +4,11 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <list>
 
 #include "common/base/strings.hpp"
+#include "common/probing/memlock_exit.hpp"
 #include "common/probing/probe_messages.hpp"
 #include "common/system/files.hpp"
 #include "common/system/suspension.hpp"
@@ -35,12 +37,20 @@ void reset_all_connections_on_exit() {
   for (int number = STDERR_FILENO + 1; number < lowest_unused + gaps; ++number) reset_on_close(number);
 }
 
+// A worker's queues take 40 MiB on each rail, all touched and registered at its start. The proof needs a
+// tenth. Under a limit they keep their size, since the proof must show that they fit.
+void shorten_queues() {
+  if (memlock_is_limited()) return;
+  ::setenv("UCX_IB_RX_QUEUE_LEN", "384", 0);
+  ::setenv("UCX_IB_RX_BUFS_GROW", "448", 0);
+  ::setenv("UCX_IB_TX_BUFS_GROW", "64", 0);
+}
+
 class SlotProbe {
  public:
   explicit SlotProbe(const ListenOrder& order)
       : order_(order),
-        libraries_(worker_program(order.worker_command)),
-        ucx_(libraries_),
+        ucx_(libraries_of(worker_program(order.worker_command))),
         worker_(ucx_.make_worker(ucx_.make_context())) {}
 
   std::vector<std::string> listen();
@@ -59,7 +69,6 @@ class SlotProbe {
   void rest(bool advanced, bool is_measuring);
 
   ListenOrder order_;
-  WorkerLibraries libraries_;
   Ucx ucx_;
   ucp_worker_h worker_;
   std::list<Listener> listeners_;
@@ -148,6 +157,8 @@ void serve_as_slot(LineChannel& session) {
   const std::optional<ListenOrder> order = decode_line<ListenOrder>(next_line());
   if (!order) ::_exit(1);
   move_to(order->cpus);
+  for (const auto& [name, value] : order->variables) ::setenv(name.c_str(), value.c_str(), 1);
+  shorten_queues();
   std::optional<SlotProbe> probe;
   ListenAnswer listening;
   try {

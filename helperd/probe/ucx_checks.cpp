@@ -1,10 +1,9 @@
-#include <sys/resource.h>
-
 #include <cstdlib>
 #include <span>
 
 #include "common/base/strings.hpp"
 #include "common/judgement/judgement.hpp"
+#include "common/probing/memlock_exit.hpp"
 #include "common/system/files.hpp"
 #include "common/worker/ucx_profile.hpp"
 #include "helperd/probe/node_checks.hpp"
@@ -65,11 +64,6 @@ std::string try_listener(const Ucx& ucx, ucp_worker_h worker, const Endpoint& en
   std::string error = ucx.listen(worker, endpoint, {[](ucp_conn_request_h, void*) {}, nullptr}, listener);
   if (error.empty()) ucx.ucp_listener_destroy(listener);
   return error;
-}
-
-bool memlock_is_limited() {
-  rlimit memlock{};
-  return ::getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur != RLIM_INFINITY;
 }
 
 ucp_context_h make_context_on(const Ucx& ucx, const std::string& devices) {

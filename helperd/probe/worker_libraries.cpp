@@ -103,6 +103,11 @@ void WorkerLibraries::preload(const std::string& soname) const {
   }
 }
 
+const WorkerLibraries& libraries_of(const std::string& program) {
+  static std::map<std::string, WorkerLibraries> known;
+  return known.try_emplace(program, program).first->second;
+}
+
 std::string worker_program(const std::string& command) {
   const char* wrapped = std::getenv("PRESTO_WORKER_PROGRAM");
   return wrapped != nullptr && *wrapped != 0 ? wrapped : command;

@@ -30,6 +30,9 @@ class WorkerLibraries {
   std::vector<std::string> runpath_;
 };
 
+// Looked up once, as that starts the loader.
+const WorkerLibraries& libraries_of(const std::string& program);
+
 template <typename Function>
 void bind_symbol(void* library, const char* name, Function*& function) {
   function = reinterpret_cast<Function*>(::dlsym(library, name));

@@ -136,9 +136,13 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
 
 void SlurmNode::start_listening(const Plan& plan, const Round& round) {
   std::vector<Slot> slots = plan.slots;
-  // The probes start while the checks run, unless their variables depend on the release of UCX.
-  if (checks_ && slots.front().keeps_to_route) {
-    const CheckResult result = checks_->await_checks(Deadline(step_.request.timeout / 2));
+  // The probes start while the checks run, unless their variables depend on the release of UCX, or the
+  // checks' own probe will do. That has the modules and memory hooks of CPU workers on TCP.
+  const bool needs_one_probe =
+      plan.fabric == Fabric::tcp && !slots.front().gpu && distinct_addresses(slots).size() == 1;
+  if (checks_ && (slots.front().keeps_to_route || needs_one_probe)) {
+    const CheckResult result =
+        checks_->await_checks(Deadline(std::chrono::milliseconds(step_.request.timeout) * 2 / 3));
     for (Slot& slot : slots) learn_from_checks(slot, result);
   }
   proof_.emplace(step_.probe,
@@ -150,7 +154,7 @@ void SlurmNode::start_listening(const Plan& plan, const Round& round) {
                               .users = step_.submitted,
                               .worker_command = task_.commands.front(),
                               .bind = step_.request.bind != Bind::off},
-                 round);
+                 round, checks_ ? checks_->release_probe() : nullptr);
 }
 
 ProofNode SlurmNode::await_listening(const Deadline& deadline, Findings& faults) {

@@ -106,7 +106,9 @@ errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" 
 }
 
 @test "a probe that answers without trying its legs proves nothing" {
-  on-node n2 mount --bind "$BATS_TEST_DIRNAME/../doubles/scripted-probe" "$PREFIX/libexec/spank-presto/presto-probe"
+  cat "$BATS_TEST_DIRNAME/../doubles/scripted-probe" - > idle-probe <<< 'while read -r _; do echo {\"version\":1} >&0; done'
+  chmod 755 idle-probe
+  on-node n2 mount --bind "$PWD/idle-probe" "$PREFIX/libexec/spank-presto/presto-probe"
   refused probe-garbled -N2 --presto-workers=2 --presto-ucx=tcp
   on-node n2 umount "$PREFIX/libexec/spank-presto/presto-probe"
   is "$(lines_with 'presto: error')" 1
