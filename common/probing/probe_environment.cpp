@@ -6,6 +6,7 @@
 namespace presto {
 namespace {
 
+constexpr const char* transport_switch_variable = "UCX_DYNAMIC_TL_SWITCH_INTERVAL";
 constexpr const char* modules_of_tcp = "^ib,rdmacm,cuda";
 
 // The user's wishes for UCX's log and crash handling are meant for the workers.
@@ -64,6 +65,10 @@ Environment slot_probe_environment(Fabric fabric, Environment workers) {
   // Else UCX waits in connect() for as long as packets are dropped, and a fault of the network looks like a
   // hang.
   environment["UCX_TCP_CONN_NB"] = "y";
+  // With this, UCX 1.19 and later rank their protocols when a message needs them, and not three times at each
+  // stage of a connection's set-up. It also weighs RC against DC otherwise, so only TCP and EFA get it.
+  if (fabric == Fabric::tcp || fabric == Fabric::efa)
+    environment.try_emplace(transport_switch_variable, "1000s");
   environment[slot_probe_variable] = "1";
   return environment;
 }
@@ -71,8 +76,8 @@ Environment slot_probe_environment(Fabric fabric, Environment workers) {
 std::optional<Environment> changes_for_new_context(const Environment& started_with, Environment wanted) {
   Environment rest = started_with;
   Environment changes;
-  for (const char* name :
-       {"UCX_NET_DEVICES", "UCX_CM_USE_ALL_DEVICES", "UCX_TCP_CONN_NB", slot_probe_variable}) {
+  for (const char* name : {"UCX_NET_DEVICES", "UCX_CM_USE_ALL_DEVICES", "UCX_TCP_CONN_NB",
+                           transport_switch_variable, slot_probe_variable}) {
     if (wanted.contains(name)) rest[name] = changes[name] = wanted[name];
   }
   return rest == wanted ? std::optional(changes) : std::nullopt;
