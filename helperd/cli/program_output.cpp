@@ -15,7 +15,8 @@
 namespace presto {
 namespace {
 
-std::optional<pid_t> spawn_printing_to(int output, std::vector<std::string>& words, const Environment& added) {
+std::optional<pid_t> spawn_printing_to(int output, std::vector<std::string>& words,
+                                       const Environment& added) {
   Environment environment = added;
   environment.merge(parse_environment(environ));
   std::vector<std::string> entries = environment_entries(environment);
@@ -26,14 +27,16 @@ std::optional<pid_t> spawn_printing_to(int output, std::vector<std::string>& wor
   ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child = 0;
-  const int fault = ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), c_strings(entries).data());
+  const int fault =
+      ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), c_strings(entries).data());
   ::posix_spawn_file_actions_destroy(&actions);
   return fault == 0 ? std::optional(child) : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<std::string> program_output(std::vector<std::string> words, const Deadline& deadline, const Environment& added) {
+std::optional<std::string> program_output(std::vector<std::string> words, const Deadline& deadline,
+                                          const Environment& added) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
   const Descriptor reader(ends[0]);

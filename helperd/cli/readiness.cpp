@@ -67,7 +67,8 @@ void Readiness::ask_worker(WatchedWorker& worker) {
   const bool is_http = worker.stage == Stage::http;
   worker.busy = true;
   // A bare connection does a UCX listener no harm.
-  const std::string root = "http://" + authority_of(worker.address, is_http ? worker.http_port : worker.ucx_port);
+  const std::string root =
+      "http://" + authority_of(worker.address, is_http ? worker.http_port : worker.ucx_port);
   dialer_.dial({.url = root + "/v1/info", .only_connects = !is_http},
                [this, &worker, is_http](const CallResult& result) {
                  worker.busy = false;

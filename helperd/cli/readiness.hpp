@@ -61,7 +61,7 @@ class Readiness {
   Findings worker_findings(Outlook outlook, std::string_view timeout_option) const;
 
   std::vector<WatchedWorker> workers_;
-  std::string coordinator_;  // for messages
+  std::string coordinator_;                      // for messages
   std::optional<std::string> coordinator_root_;  // nothing: registration is not waited for
   std::string unchecked_because_;
   bool confirming_ = false;

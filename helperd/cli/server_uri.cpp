@@ -24,9 +24,10 @@ std::optional<ServerUri> parse_server_uri(const std::string& uri) {
     if (rest.ends_with('/')) rest.pop_back();
     return rest;
   };
-  ServerUri server{.is_https = part(CURLUPART_SCHEME) == "https",
-                   .host = part(CURLUPART_HOST),
-                   .port = static_cast<int>(parse_integer(part(CURLUPART_PORT, CURLU_DEFAULT_PORT)).value_or(0))};
+  ServerUri server{
+      .is_https = part(CURLUPART_SCHEME) == "https",
+      .host = part(CURLUPART_HOST),
+      .port = static_cast<int>(parse_integer(part(CURLUPART_PORT, CURLU_DEFAULT_PORT)).value_or(0))};
   if ((!server.is_https && part(CURLUPART_SCHEME) != "http") || server.port == 0) return std::nullopt;
   if (server.host.starts_with('[')) server.host = server.host.substr(1, server.host.size() - 2);
   server.root = without({CURLUPART_PATH, CURLUPART_QUERY, CURLUPART_FRAGMENT});

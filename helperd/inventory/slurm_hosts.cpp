@@ -14,8 +14,8 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
-#include "common/system/descriptor.hpp"
 #include "common/system/child_output.hpp"
+#include "common/system/descriptor.hpp"
 
 namespace presto {
 namespace {

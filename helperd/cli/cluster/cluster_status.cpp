@@ -26,8 +26,9 @@ Findings name_ended_servers(const ClusterStatus& status) {
   Findings findings;
   const auto add = [&](const ServerStatus& server, const std::string& who, const std::string& log) {
     if (server.state != "ended") return;
-    findings += make_finding(Code::server_ended, who + " has ended",
-                             text("See {}. presto-slots cluster down stops the rest.", status.record.path(log)));
+    findings +=
+        make_finding(Code::server_ended, who + " has ended",
+                     text("See {}. presto-slots cluster down stops the rest.", status.record.path(log)));
     findings.back().nodes = {server.node};
   };
   add(status.coordinator, "the coordinator", coordinator_log_name);
@@ -37,7 +38,8 @@ Findings name_ended_servers(const ClusterStatus& status) {
   }
   if (ids.empty()) return findings;
   add(status.workers.at(static_cast<std::size_t>(ids.front())),
-      ids.size() == 1 ? text("worker {}", ids.front()) : text("each of workers {}", ids.str()), text("worker-{}/{}", ids.front(), worker_log_name));
+      ids.size() == 1 ? text("worker {}", ids.front()) : text("each of workers {}", ids.str()),
+      text("worker-{}/{}", ids.front(), worker_log_name));
   if (ids.size() > 1) findings.back().nodes.clear();
   return findings;
 }
@@ -45,7 +47,9 @@ Findings name_ended_servers(const ClusterStatus& status) {
 }  // namespace
 
 ClusterStatus look_at_cluster(const ClusterRecord& record) {
-  const auto runs = [&](ServerStep::Of which) { return record.state != "down" && ServerStep(record, which).is_running(); };
+  const auto runs = [&](ServerStep::Of which) {
+    return record.state != "down" && ServerStep(record, which).is_running();
+  };
   const bool coordinator_runs = runs(ServerStep::Of::coordinator);
   const bool workers_run = runs(ServerStep::Of::workers);
   const StepRecord step = workers_step_record(record).value_or(StepRecord{});
@@ -56,14 +60,17 @@ ClusterStatus look_at_cluster(const ClusterRecord& record) {
 
   ClusterStatus status{.record = record,
                        .state = coordinator_runs || workers_run ? record.state : "down",
-                       .coordinator = {.node = record.coordinator_node, .pid = pid_in(record, coordinator_folder_name), .uri = record.server}};
+                       .coordinator = {.node = record.coordinator_node,
+                                       .pid = pid_in(record, coordinator_folder_name),
+                                       .uri = record.server}};
   status.coordinator.state = coordinator_runs ? (readiness.coordinator_answers() ? "up" : "silent")
                                               : (record.coordinator.pid == 0 ? "not started" : "ended");
   for (const Worker& worker : step.workers) {
     const bool has_ended = !workers_run || ended.contains(worker.id);
-    status.workers.push_back({worker.id, worker.node, pid_in(record, text("worker-{}", worker.id)),
-                              "http://" + authority_of(worker.slot.address, worker.slot.http_port),
-                              std::string(has_ended ? "ended" : readiness.state_of_worker(status.workers.size()))});
+    status.workers.push_back(
+        {worker.id, worker.node, pid_in(record, text("worker-{}", worker.id)),
+         "http://" + authority_of(worker.slot.address, worker.slot.http_port),
+         std::string(has_ended ? "ended" : readiness.state_of_worker(status.workers.size()))});
   }
   if (status.state != "up") return status;
   status.findings = name_ended_servers(status);
@@ -80,13 +87,15 @@ std::string status_table(const ClusterStatus& status) {
   };
   add(status.coordinator);
   std::ranges::for_each(status.workers, add);
-  return text("The cluster in {} is {}.\n{}\n", status.record.folder, status.state, join(align_columns(rows), "\n"));
+  return text("The cluster in {} is {}.\n{}\n", status.record.folder, status.state,
+              join(align_columns(rows), "\n"));
 }
 
 std::string status_json(const ClusterStatus& status) {
-  const Json all{{"state", status.state},     {"server", status.record.server},    {"run_dir", status.record.folder},
-                 {"job", status.record.job},  {"coordinator", status.coordinator}, {"workers", status.workers},
-                 {"findings", status.findings}};
+  const Json all{
+      {"state", status.state},      {"server", status.record.server},    {"run_dir", status.record.folder},
+      {"job", status.record.job},   {"coordinator", status.coordinator}, {"workers", status.workers},
+      {"findings", status.findings}};
   return dump_json(all, 2) + '\n';
 }
 

@@ -13,8 +13,9 @@ struct StepCommand {
 };
 
 // Both throw Refusal. `coordinator_mb` is as CoordinatorConfig gives it.
-StepCommand workers_step(const ClusterSettings& settings, const std::string& run_folder, std::int64_t coordinator_mb,
-                         const Environment& environment);
-StepCommand coordinator_step(const ClusterSettings& settings, const std::string& run_folder, const Environment& environment);
+StepCommand workers_step(const ClusterSettings& settings, const std::string& run_folder,
+                         std::int64_t coordinator_mb, const Environment& environment);
+StepCommand coordinator_step(const ClusterSettings& settings, const std::string& run_folder,
+                             const Environment& environment);
 
 }  // namespace presto

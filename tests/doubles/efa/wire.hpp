@@ -32,7 +32,7 @@ struct WirePort {
   int index = 0;
 };
 
-struct Traffic {
+struct DeviceTraffic {
   std::int64_t bytes = 0;
   std::int64_t packets = 0;
 };
@@ -52,6 +52,7 @@ sockaddr_un socket_of(const WirePort& port, std::uint32_t queue_pair);
 void control_call(const std::string& what);
 
 // Adds to a device's hw_counters. `direction` is "rx" or "tx".
-void count(const std::string& host, const std::string& device, const char* direction, const Traffic& traffic);
+void count(const std::string& host, const std::string& device, const char* direction,
+           const DeviceTraffic& traffic);
 
 }  // namespace efa_double
