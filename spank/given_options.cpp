@@ -43,7 +43,8 @@ int store_given_option(int index, const char* value, int /*remote*/) noexcept {
 }  // namespace
 
 void register_options(spank_t spank, WorkersCallback on_workers) {
-  given = new GivenOptions{.on_workers = on_workers};
+  given = new GivenOptions;
+  given->on_workers = on_workers;
   int index = 0;
   for (const Option& option : options()) {
     // Slurm copies the strings.

@@ -17,7 +17,7 @@ std::optional<std::string> host_of_http_uri(std::string_view uri) {
   rest.erase(0, rest.find("//") + 2);
   rest.resize(std::min(rest.find_first_of("/?#"), rest.size()));
   rest.erase(0, rest.find('@') + 1);
-  const std::string host = rest.substr(0, rest.starts_with('[') ? rest.find(']') + 1 : rest.find(':'));
+  std::string host = rest.substr(0, rest.starts_with('[') ? rest.find(']') + 1 : rest.find(':'));
   const std::string_view port = std::string_view(rest).substr(host.size());
   const std::int64_t number = port.starts_with(':') ? parse_integer(port.substr(1)).value_or(0) : 0;
   const bool port_is_valid = port.empty() || (number >= 1 && number <= highest_port);

@@ -44,7 +44,7 @@ class Uct {
 
   // NVIDIA's closed kernel module cannot. Told to insist on dma-buf, UCX's CUDA part then does not open.
   bool cuda_exports_dma_buf() const {
-    const uct_component_h cuda = find("cuda_cpy");
+    uct_component_h cuda = find("cuda_cpy");
     const Config config = config_of(cuda);
     std::array<char, 16> wish{};
     if (!config) return false;
@@ -65,7 +65,7 @@ class Uct {
     });
     if (find_in_context_ != nullptr && !is_ambiguous)
       return {find_in_context_(context, device.c_str()), [](uct_md_h) {}};
-    const uct_component_h verbs = find("ib");
+    uct_component_h verbs = find("ib");
     return open(verbs, device, config_of(verbs));
   }
 
@@ -94,7 +94,7 @@ class Uct {
   using Config = std::unique_ptr<uct_md_config_t, void (*)(void*)>;
 
   uct_component_h find(std::string_view name) const {
-    for (const uct_component_h component : components_) {
+    for (uct_component_h component : components_) {
       uct_component_attr_t attributes{.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
       if (uct_component_query(component, &attributes) == UCS_OK && attributes.name == name) return component;
     }

@@ -33,7 +33,7 @@ TEST_CASE("a node's work in a proof does not grow with the step") {
     Proof proof;
     CHECK(MadeUpFabric{.nodes = nodes}.prove(proof).empty());
     REQUIRE(proof.rounds.size() == 1);
-    CHECK(proof.rounds[0].nodes.back().legs.size() == 4 * 8);
+    CHECK(proof.rounds[0].nodes.back().legs.size() == 4UL * 8);
   }
 }
 
@@ -49,8 +49,8 @@ TEST_CASE("a mesh meets every ordered pair up to its largest size, and a fixed n
 TEST_CASE("between nodes of different sizes, every slot is reached and every group sends") {
   const ProofNode small = MadeUpFabric{.slots = 2, .rails = 2}.node_of(0);
   const ProofNode large = MadeUpFabric{}.node_of(1);
-  CHECK(legs_between(small, large, {}).size() == 2 * 8);
-  CHECK(legs_between(large, small, {}).size() == 4 * 2);
+  CHECK(legs_between(small, large, {}).size() == 2UL * 8);
+  CHECK(legs_between(large, small, {}).size() == 4UL * 2);
   CHECK(legs_between(small, large, {.all_slots = false}).size() == 4);
 }
 
@@ -60,7 +60,7 @@ TEST_CASE("proof.json has a leg for every pair of slots, also of those that shar
   proof.nodes[1].name = "a \"quoted\" name";
   const Json file = parse_json(render_proof_file(proof));
   CHECK(file.at("version") == 1);
-  REQUIRE(file.at("legs").size() == 2 * 8 * 8);
+  REQUIRE(file.at("legs").size() == 2UL * 8 * 8);
   const Json& leg = file.at("legs").front();
   CHECK(dump_json(leg.at("from")) == R"({"node":"n1","slot":0})");
   CHECK(leg.at("to").at("node").get<std::string>() == proof.nodes[1].name);

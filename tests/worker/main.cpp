@@ -124,8 +124,9 @@ void exchange(const ExchangeOrder& order) {
   std::vector<Worker> peers = read_step_file(order.run_folder + "/step.json").workers;
   const auto found = std::ranges::find(peers, id, &Worker::id);
   if (found == peers.end()) throw std::runtime_error(text("step.json has no worker {}", id));
-  const Worker own = *found;
-  std::erase_if(peers, [&](const Worker& peer) { return peer.id == id || !takes_part(peer.id); });
+  const Worker own = std::move(*found);
+  peers.erase(found);
+  std::erase_if(peers, [&](const Worker& peer) { return !takes_part(peer.id); });
   exchange_with(peers, own, order);
   std::fflush(nullptr);  // UCX's log
   write_all(STDOUT_FILENO, text("worker {} on {} exchanged {} MiB intact with {}{}\n", id, own.node,

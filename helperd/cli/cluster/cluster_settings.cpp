@@ -142,7 +142,7 @@ std::vector<std::string> checked_overrides(const Invocation& invocation, const s
 
 // pyxis takes a name that begins with neither / nor . for one in a registry.
 std::string checked_image(const Invocation& invocation, const std::string& option) {
-  const std::string image = invocation.get(option);
+  std::string image = invocation.get(option);
   const bool is_marked = image.starts_with('/') || image.starts_with('.');
   if (is_marked || (!image.ends_with(".sqsh") && !image.ends_with(".squashfs"))) return image;
   if (real_path(image).empty()) {
