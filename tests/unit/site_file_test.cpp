@@ -100,12 +100,12 @@ TEST_CASE("a Presto key may hold placeholders, and braces of its own") {
 }
 
 TEST_CASE("a fault in helperd.toml is named with its line and a fix") {
-  struct Fault {
+  struct Slip {
     const char* content;
     const char* message;
     const char* fix;
   };
-  const Fault fault = GENERATE(values<Fault>({
+  const Slip fault = GENERATE(values<Slip>({
       {"\n\nfrist_port = 1", "line 3: unknown key 'frist_port'", "Did you mean first_port?"},
       {"\xEF\xBB\xBF# a\r\n\r\nFirst-Port = 1\r\n", "line 3: unknown key 'First-Port'", "first_port?"},
       {"colour = 1", "line 1: unknown key 'colour'", "The keys are"},

@@ -34,8 +34,8 @@ struct SlurmHost {
 
 class SimulatedSlurm {
  public:
-  SimulatedSlurm(VirtualTime& time, int nodes, unsigned seed)
-      : time(time), dice(seed), hosts(static_cast<std::size_t>(nodes)) {}
+  SimulatedSlurm(VirtualTime& clock, int nodes, unsigned seed)
+      : time(clock), dice(seed), hosts(static_cast<std::size_t>(nodes)) {}
 
   Time latency() { return Time(dice.from(100, 3000)); }
   void stop_srun(Time lasts);
