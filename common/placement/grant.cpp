@@ -109,16 +109,19 @@ IdSet without_unwanted_threads(const Inventory& inventory, const IdSet& cpus,
   return kept;
 }
 
+std::uint64_t asked_megabytes(const StepResources& step, const Environment& environment) {
+  const std::uint64_t cpus = slurm_count(environment, "SLURM_CPUS_ON_NODE");
+  if (step.asked_per_node > 0) return step.asked_per_node;
+  if (step.asked_per_cpu > 0) return step.asked_per_cpu * cpus;
+  const std::uint64_t per_node = slurm_count(environment, "SLURM_MEM_PER_NODE");
+  return per_node != 0 ? per_node : slurm_count(environment, "SLURM_MEM_PER_CPU") * cpus;
+}
+
 std::uint64_t memory_limit_of(const StepResources& step, const TaskView& task,
                               const Environment& environment) {
   // Slurm tells none where it does not hand out memory, though the user may have asked for some.
   std::uint64_t limit = step.memory_bytes;
-  if (limit == 0 && in_slurm_job(environment)) {
-    const std::uint64_t per_node = slurm_count(environment, "SLURM_MEM_PER_NODE");
-    const std::uint64_t for_cpus =
-        slurm_count(environment, "SLURM_MEM_PER_CPU") * slurm_count(environment, "SLURM_CPUS_ON_NODE");
-    limit = (per_node != 0 ? per_node : for_cpus) << 20U;
-  }
+  if (limit == 0 && in_slurm_job(environment)) limit = asked_megabytes(step, environment) << 20U;
   if (limit == 0 || task.memory_limit_bytes == 0) return std::max(limit, task.memory_limit_bytes);
   return std::min(limit, task.memory_limit_bytes);
 }

@@ -48,6 +48,9 @@ struct TaskView {
 struct StepResources {
   std::string core_list;           // S_STEP_ALLOC_CORES: Slurm's own core numbers
   std::uint64_t memory_bytes = 0;  // S_STEP_ALLOC_MEM
+  // The step's own --mem and --mem-per-cpu in MiB. Slurm's variables tell only the job's.
+  std::int64_t asked_per_node = 0;
+  std::int64_t asked_per_cpu = 0;
 };
 
 // From the views of all local tasks in slot order, or from a single view for all slots. No I/O.

@@ -29,6 +29,8 @@ Step describe_step(spank_t spank) {
             .mailboxes = Mailboxes(tasks),
             .host_root = identify_root(),
             .submitted = task_environment(spank)};
+  step.resources.asked_per_node = parse_integer(value_of(step.submitted, node_memory_variable)).value_or(0);
+  step.resources.asked_per_cpu = parse_integer(value_of(step.submitted, cpu_memory_variable)).value_or(0);
   for (std::uint32_t task = 0; task < static_cast<std::uint32_t>(tasks); ++task) {
     step.worker_ids.push_back(
         static_cast<int>(spank_item<std::uint32_t>(spank, S_JOB_LOCAL_TO_GLOBAL_ID, task)));
@@ -63,7 +65,8 @@ Step prepare_step(spank_t spank, const std::vector<std::string>& plugin_argument
   // Slurm's pmi2 plugin sets it after this hook. One from before is an outer step's, and means nothing here.
   spank_unsetenv(spank, "PMI_FD");
   Step step = describe_step(spank);
-  for (const char* name : {home_variable, multi_prog_variable}) spank_unsetenv(spank, name);
+  for (const char* name : {home_variable, multi_prog_variable, node_memory_variable, cpu_memory_variable})
+    spank_unsetenv(spank, name);
   if (listing_count() > 1) {
     step.findings += make_finding(
         Code::plugin_listed_twice, Severity::warning,

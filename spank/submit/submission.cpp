@@ -7,6 +7,7 @@
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/node_choice.hpp"
 #include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
@@ -79,6 +80,17 @@ void tell_nodes(const char* variable, const std::string& value) {
   }
 }
 
+// Where Slurm does not hand out memory, nothing else tells the nodes of a step's own request. Slurm's
+// variables cannot carry it: from 24.11 srun puts the job's back, and an srun that inherits two of them
+// fails.
+void tell_memory_request(const SlurmOptions& slurm) {
+  for (const auto& [option, variable] :
+       {std::pair{"mem", node_memory_variable}, {"mem-per-cpu", cpu_memory_variable}}) {
+    const std::int64_t megabytes = parse_megabytes(slurm.get(option)).value_or(0);
+    tell_nodes(variable, megabytes > 0 ? std::to_string(megabytes) : "");
+  }
+}
+
 // The nodes agree over PMI2. Only --mpi stands against that: MpiDefault holds for every step, and so does a
 // SLURM_MPI_TYPE that a site's profile or an outer srun has set.
 void choose_mpi_type(SlurmOptions& slurm) {
@@ -106,7 +118,7 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
   choose_mpi_type(slurm);
   // A task that fails or never joins must take the others with it.
   if (!slurm.is_set("kill-on-bad-exit")) slurm.set("kill-on-bad-exit", "1");
-  export_memory_request(slurm);
+  tell_memory_request(slurm);
   tell_nodes(multi_prog_variable, slurm.is_set("multi-prog") ? "1" : "");
   tell_nodes(home_variable, or_empty(std::getenv("HOME")));
   launch = new Launch{.timeout = request.timeout,

@@ -97,17 +97,6 @@ std::vector<std::string> ask_for_whole_nodes(SlurmOptions& slurm, const Request&
   return added;
 }
 
-void export_memory_request(const SlurmOptions& slurm) {
-  const std::int64_t per_node = parse_megabytes(slurm.get("mem")).value_or(0);
-  const std::int64_t per_cpu = parse_megabytes(slurm.get("mem-per-cpu")).value_or(0);
-  // A step's --mem=0 means all of the job's memory, which the variables tell already.
-  if (per_node == 0 && per_cpu == 0) return;
-  // An srun that inherits more than one of the three fails.
-  for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"}) ::unsetenv(name);
-  ::setenv(per_node > 0 ? "SLURM_MEM_PER_NODE" : "SLURM_MEM_PER_CPU",
-           std::to_string(per_node > 0 ? per_node : per_cpu).c_str(), 1);
-}
-
 bool widen_step_to_job(SlurmOptions& slurm, const Request& request) {
   // srun's --exclusive implies --exact, which leaves each worker one CPU of the node.
   if (!cpus_are_chosen(slurm)) slurm.reset("exact");

@@ -21,10 +21,6 @@ void check_workers_fit(const SlurmOptions& slurm, const Request& request);
 // nodes. Returns the options that it set, as they would be typed. Throws Refusal.
 std::vector<std::string> ask_for_whole_nodes(SlurmOptions& slurm, const Request& request);
 
-// Exports the step's --mem or --mem-per-cpu as sbatch and salloc export the job's. Where Slurm does not hand
-// out memory, nothing else tells the nodes of them.
-void export_memory_request(const SlurmOptions& slurm);
-
 // Makes srun's step take all the CPUs and GPUs of its job, where the user chose none for it. Returns whether
 // the job may turn out to hold GPUs that the step does not get. Throws Refusal.
 bool widen_step_to_job(SlurmOptions& slurm, const Request& request);

@@ -12,7 +12,7 @@
 efa_node_script=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../doubles/efa-node.sh
 export WIRE=$CLUSTER/wire EFA_UCX=$CLUSTER/ucx
 
-has_conda_ucx() { [ -e "${PRESTO_CONDA_UCX:-}/bin/ucx_info" ]; }
+has_conda_ucx() { [[ -n ${PRESTO_CONDA_UCX:-} && -e $PRESTO_CONDA_UCX/bin/ucx_info ]]; }
 
 # For bats.
 need_conda_ucx() { has_conda_ucx || skip "UCX 1.22 comes from conda-forge, and micromamba is not installed"; }

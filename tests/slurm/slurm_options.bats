@@ -47,6 +47,9 @@ sorted() { sort <<< "$output" | xargs; }
   user salloc -Q -N1 --exclusive --mem=2G sh -c 'for memory in mem=1G mem-per-cpu=64 mem=0; do
     srun --$memory "$@" --presto-dir=$memory true; done' - "${two[@]}"
   is "$(jq '.slots[0].memory_bytes / 1048576' {mem=1G,mem-per-cpu=64,mem=0}/step.json | xargs)" "512 256 1024"
+  local show=(sh -c 'env | grep ^SLURM_.*MEM_PER')
+  user salloc -Q -N1 --exclusive --mem=2G srun --mem-per-cpu=64 --presto-workers=1 --presto-ucx=off "${show[@]}"
+  is "$output" "$(as-user salloc -Q -N1 --exclusive --mem=2G srun --mem-per-cpu=64 -n1 "${show[@]}")"
 }
 
 @test "--multi-prog runs each rank's program, and its ranks may tell the number of nodes" {
@@ -82,7 +85,8 @@ sorted() { sort <<< "$output" | xargs; }
 }
 
 @test "a mistyped --output or --input gets Slurm's error alone" {
-  for option in --output=absent/%t.out --output=absent/all.out --error=absent/%t.err --input=absent-%t; do
+  touch file # newer releases make a folder that is absent
+  for option in --output=file/%t.out --output=file/all.out --error=file/%t.err --input=absent-%t; do
     user srun -N2 "${two[@]}" $option true
     [[ $status != 0 && $status != 124 && $output != *presto:* ]]
   done

@@ -35,6 +35,16 @@ std::int64_t count_in(const std::string& request) {
   return count;
 }
 
+// Slurm 24.11 tells --gpus-per-task only as SLURM_TRES_PER_TASK, such as "cpu=2,gres/gpu:a100=1".
+std::int64_t gpus_per_task(const Environment& environment) {
+  std::int64_t count = 0;
+  for (const std::string& part : split(value_of(environment, "SLURM_TRES_PER_TASK"), ',')) {
+    if (part.starts_with("gres/gpu=") || part.starts_with("gres/gpu:") || part.starts_with("gres:gpu:"))
+      count += parse_integer(part.substr(part.find_last_of("=:") + 1)).value_or(0);
+  }
+  return std::max(count, count_in(value_of(environment, "SLURM_GPUS_PER_TASK")));
+}
+
 // What a step of the whole job gets on each node. 0 where the variables do not tell, as after --gres.
 int requested_gpus_per_node(const Environment& environment) {
   const auto number = [&](const char* name) { return count_in(value_of(environment, name)); };
@@ -42,7 +52,7 @@ int requested_gpus_per_node(const Environment& environment) {
   const auto tasks =
       std::max<std::int64_t>({number("SLURM_NTASKS") / nodes, number("SLURM_NTASKS_PER_NODE"), 1});
   return static_cast<int>(std::max(
-      {number("SLURM_GPUS_PER_NODE"), number("SLURM_GPUS") / nodes, number("SLURM_GPUS_PER_TASK") * tasks}));
+      {number("SLURM_GPUS_PER_NODE"), number("SLURM_GPUS") / nodes, gpus_per_task(environment) * tasks}));
 }
 
 }  // namespace
