@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # The test suites of ./dev test. Each takes the files or test names to run, or none for all, and prints TAP.
 
+# shellcheck source=tests/dev/lanes.bash
+. tests/dev/lanes.bash
+
 # run_catch PROGRAM [NAME...]: Catch2 would count assertions, so this gives a line of TAP for each test.
 run_catch() {
   local report=$1.xml status=0
@@ -20,14 +23,14 @@ suite_cli() {
   as_root bats --tap --print-output-on-failure "$@"
 }
 
+run_on_slurm() {
+  # shellcheck disable=SC2046 # a file's "# rig:" line holds settings of the rig
+  as_root env NODES=3 $(sed -n 's/^# rig: //p' "$1") tests/rigs/slurm-nodes.sh bats --tap "$1"
+}
+
 suite_slurm() {
-  local file status=0
   [ $# -gt 0 ] || set -- tests/slurm/*.bats
-  for file in "$@"; do
-    # shellcheck disable=SC2046 # a file's "# rig:" line holds settings of the rig
-    as_root env NODES=3 $(sed -n 's/^# rig: //p' "$file") tests/rigs/slurm-nodes.sh bats --tap "$file" || status=1
-  done
-  return $status
+  in_two_lanes run_on_slurm "$@"
 }
 
 suite_presto() {

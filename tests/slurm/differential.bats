@@ -51,7 +51,7 @@ layout() {
   as-user rm -f tasks batch.out
   [ "$1" = step ] || eventually all_idle
   echo "== $*" >> log
-  timeout -k 5 40 as-user env "${job[@]}" bash -c "$(declare -f "launch_$1"); launch_$1 \"\$@\"" - "${@:2}" >> log 2>&1 ||
+  timeout -k 5 "${patience:-40}" as-user env "${job[@]}" bash -c "$(declare -f "launch_$1"); launch_$1 \"\$@\"" - "${@:2}" >> log 2>&1 ||
     [ $? != 124 ] || echo hung
   [ "$1" != sbatch ] || eventually no_jobs
   cat batch.out >> log 2> /dev/null || true
@@ -69,6 +69,15 @@ is_sound() {
 # by zero, so such a draw is run only with our option.
 may_crash_slurm() { [[ $1 = step && " ${options[*]}" =~ \ -N[0-9]- && " ${options[*]}" != *" -n"* ]]; }
 
+# plain_layout WAY: Slurm 24.11 itself waits for ever for some of these steps.
+plain_layout() { patience=6 layout "$1" "${options[@]}" --ntasks-per-node="$workers"; }
+
+# is_among_plain WAY LAYOUT: where a step has a choice of nodes, Slurm 24.11 takes them in turn.
+is_among_plain() {
+  for _ in 1 2 3; do [ "$(plain_layout "$1")" != "$2" ] || return 0; done
+  return 1
+}
+
 # compare WAY ROUNDS
 compare() {
   local round rounds=${DIFFERENTIAL_ROUNDS:-$2} plain ours equal=0 wrong=0
@@ -81,11 +90,11 @@ compare() {
     [[ $1 != step || ${options[*]} != *--exclusive* ]] || continue # it contradicts --overlap
     : > log
     plain=
-    may_crash_slurm "$1" || plain=$(layout "$1" "${options[@]}" --ntasks-per-node="$workers")
+    may_crash_slurm "$1" || plain=$(plain_layout "$1")
     ours=$(layout "$1" "${options[@]}" --presto-workers="$workers" --presto-ucx=off)
     scontrol ping > /dev/null || { cat log && return 1; }
     if is_sound "$plain"; then
-      [ "$ours" != "$plain" ] || { equal=$((equal + 1)) && continue; }
+      if [ "$ours" = "$plain" ] || is_among_plain "$1" "$ours"; then equal=$((equal + 1)) && continue; fi
     elif is_sound "$ours" || { [ -z "$ours" ] && sed -n '/presto-workers/,$p' log | grep -q error; }; then
       continue
     fi
