@@ -59,6 +59,9 @@ struct WorkerRecord {
   std::uint64_t resident_bytes_when_measured = 0;
 };
 
+// A recorder that has not saved for so long is gone.
+inline constexpr std::int64_t record_is_stale_after_seconds = 180;
+
 struct NodeRecord {
   std::string node;
   Fabric fabric = Fabric::off;

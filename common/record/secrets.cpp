@@ -44,7 +44,7 @@ bool looks_random(std::string_view value) {
 
 std::string unless_secret(std::string_view name, std::string_view value) {
   const bool holds_login = value.find('@') != std::string_view::npos && value.find(':') < value.rfind('@');
-  const bool holds_settings = value.find('=') != std::string_view::npos && suggests_secret(value);
+  const bool holds_settings = value.find_first_of("=: ") != std::string_view::npos && suggests_secret(value);
   return std::string(
       suggests_secret(name) || holds_login || holds_settings || looks_random(value) ? hidden_value : value);
 }

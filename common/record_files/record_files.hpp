@@ -1,4 +1,5 @@
-// The folder `record` of a run folder: NODE.json from each node, and NODE.ended once its workers are gone.
+// The folder `record` of a run folder: NODE.json from each node, and NODE.JOB.STEP.ended once its workers are
+// gone.
 #pragma once
 
 #include <string>
@@ -6,10 +7,9 @@
 
 #include "common/model/finding.hpp"
 #include "common/record/node_record.hpp"
+#include "common/run_folder/run_folder.hpp"
 
 namespace presto {
-
-inline constexpr const char* record_folder_name = "record";
 
 // Replaces the node's file, or leaves the old one whole. False, with errno set, on failure.
 bool save_node_record(int record_folder, const NodeRecord& record);

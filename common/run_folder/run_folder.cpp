@@ -36,10 +36,14 @@ void refuse_unusable_run_folder(const std::string& folder, int error_number) {
       "Give --presto-dir a folder that you can write to on every node. In a container, mount it there."));
 }
 
+std::string record_end_mark(std::int64_t job, std::int64_t step) {
+  return text(".{}.{}.ended", job, step);
+}
+
 void refuse_used_run_folder(const std::string& folder) {
   throw Refusal(make_finding(
       Code::run_folder_in_use,
-      text("the run folder {} holds the step.json or worker folders of another step", folder),
+      text("the run folder {} holds the step.json, record or worker folders of another step", folder),
       "Give each step a folder of its own, as with --presto-dir=run-%j.%s, or move the old one away."));
 }
 

@@ -12,6 +12,12 @@ namespace presto {
 // Where the files of an earlier try are kept; see worker_claim.hpp.
 inline constexpr std::string_view earlier_folder_name = "earlier";
 
+// What --presto-record writes; see record_files.hpp.
+inline constexpr const char* record_folder_name = "record";
+
+// ".JOB.STEP.ended". A node whose workers are gone leaves a file of its name and this in the record.
+std::string record_end_mark(std::int64_t job, std::int64_t step);
+
 [[noreturn]] void refuse_unusable_run_folder(const std::string& folder, int error_number);
 [[noreturn]] void refuse_used_run_folder(const std::string& folder);
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <optional>
@@ -53,6 +54,13 @@ bool holds_step_file(const std::string& run_folder) {
   return exists_in(AT_FDCWD, text("{}/{}", run_folder, step_file_name).c_str());
 }
 
+bool holds_other_record(const std::string& run_folder, const Claimant& self) {
+  return std::ranges::any_of(
+      list_folder(text("{}/{}", run_folder, record_folder_name)), [&](const std::string& name) {
+        return name.ends_with(".ended") && !name.ends_with(record_end_mark(self.job, self.step));
+      });
+}
+
 // A lock that could be taken, on a file system that has locks, shows that the claimant is gone.
 bool was_killed_before_start(const std::string& run_folder, const std::string& worker_folder) {
   const Descriptor file(::open((worker_folder + claim_file_name).c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
@@ -73,8 +81,9 @@ void move_to_earlier(const std::string& run_folder, const std::string& name, con
 
 // The user's own files stay, since this try may have opened its logs there already.
 bool is_record_of_step(std::string_view name) {
-  return name == step_file_name || name == refusal_file_name || name == "proof.json" || name == "record" ||
-         name == "rail-idle.txt" || (name.starts_with("counters-") && name.ends_with(".json"));
+  return name == step_file_name || name == refusal_file_name || name == "proof.json" ||
+         name == record_folder_name || name == "rail-idle.txt" ||
+         (name.starts_with("counters-") && name.ends_with(".json"));
 }
 
 // What no worker of this step would move: the record, and the folders of a step that had more workers.
@@ -103,6 +112,7 @@ WorkerClaim claim_worker_folder(const std::string& run_folder, int worker_id, in
   // After a requeue worker 0 may be about to move step.json, so it alone judges that file.
   if ((worker_id == 0 || self.restarts == 0) && holds_step_file(run_folder))
     refuse_used_run_folder(run_folder);
+  if (worker_id == 0 && holds_other_record(run_folder, self)) refuse_used_run_folder(run_folder);
   if (::mkdir(folder.c_str(), 0777) != 0) {
     if (errno == EEXIST) refuse_used_run_folder(run_folder);
     refuse_unusable_run_folder(run_folder, errno);

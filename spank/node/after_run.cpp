@@ -64,7 +64,8 @@ void conclude_node(const Step& step) {
   const RailUsage moved = usage_since(parse_json(note).get<RailUsage>());
   if (folder && is_rdma(moved.fabric)) save_rail_usage(folder, moved);
   if (const Recorder* recorder = step_recorder()) {
-    const RecordConclusion conclusion = conclude_record(*recorder, folder.get(), moved.node);
+    const RecordConclusion conclusion =
+        conclude_record(*recorder, folder.get(), moved.node, record_end_mark(step.job_id, step.step_id));
     print_findings(conclusion.findings);
     if (conclusion.explains_counters) return;
   }

@@ -46,8 +46,8 @@ LogTerminal open_log_terminal() {
 
 // Our variables would beat a line of ucx.conf.
 std::string config_file_that_sets(std::string_view prefix, const Environment& environment) {
-  for (const std::string& folder :
-       {value_of(environment, "HOME"), value_of(environment, "UCX_CONFIG_DIR"), std::string(".")}) {
+  for (const std::string& folder : {std::string("/etc/ucx"), value_of(environment, "HOME"),
+                                    value_of(environment, "UCX_CONFIG_DIR"), std::string(".")}) {
     std::string path = folder + "/ucx.conf";
     for (const std::string& line : split(folder.empty() ? "" : read_attribute(path), '\n')) {
       if (trim(line).starts_with(prefix)) return path;

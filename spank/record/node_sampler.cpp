@@ -19,6 +19,10 @@ RailCounters read_device_counters(const std::string& device, bool is_rail) {
   return is_rail ? read_rail_counters(device) : read_interface_counters(device);
 }
 
+std::string recorded_program_of(pid_t process) {
+  return printable(program_of_process(process), max_recorded_path_bytes);
+}
+
 // They differ from run to run, and are not the user's.
 void forget_our_variables(Environment& variables) {
   std::erase_if(variables, [](const auto& variable) {
@@ -117,7 +121,10 @@ void NodeSampler::sample_processes(WorkerRecord& worker, pid_t root, pid_t ucx_p
     sample_main_process(worker, ucx_process);
   } else if (worker.program.empty() || watched.resident_bytes * 2 > *worker.peak_memory_bytes) {
     // Once the server has ended, what is left of its wrapper does not speak for the worker.
-    if (worker.ucx.heard && worker.ucx.connections.empty() && largest.second != watched.main_process &&
+    const auto is_another_program = [&] {
+      return largest.second != watched.main_process || recorded_program_of(largest.second) != worker.program;
+    };
+    if (worker.ucx.heard && worker.ucx.connections.empty() && is_another_program() &&
         !ucx_library_of_process(largest.second).empty()) {
       watched.heard_helper = ucx_process;
       worker.ucx = {};
@@ -128,7 +135,7 @@ void NodeSampler::sample_processes(WorkerRecord& worker, pid_t root, pid_t ucx_p
 
 void NodeSampler::sample_main_process(WorkerRecord& worker, pid_t process) {
   Watched& watched = watched_[worker.slot];
-  const std::string program = printable(program_of_process(process), max_recorded_path_bytes);
+  const std::string program = recorded_program_of(process);
   if (program.empty()) return;
   if (std::exchange(watched.main_process, process) != process || program != worker.program) {
     watched.samples_of_main_process = 0;

@@ -14,7 +14,8 @@ struct RecordConclusion {
   bool explains_counters = false;  // each of its workers told of its transports, or never loaded UCX
 };
 
-// As the user. `run_folder` is a descriptor.
-RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const std::string& node);
+// As the user. `run_folder` is a descriptor, and `end_mark` is from record_end_mark().
+RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const std::string& node,
+                                 const std::string& end_mark);
 
 }  // namespace presto

@@ -22,7 +22,7 @@ released_run() {
   [[ ${lines[0]} == "UNKNOWN: the step was not recorded" && $output == *"3.0 MiB over rails"*  ]]
   [[ $output == *"[wire-untested]"* ]]
   run -0 presto-slots report old --json
-  [ "$(jq -c '[.workers[] | [.worker, .transports]]' <<< "$output")" = '[[0,null],[1,null]]' ]
+  [ "$(jq -c '[.workers[] | [.worker, .transports // .ucx_warnings // .ucx_variables]]' <<< "$output")" = '[[0,null],[1,null]]' ]
   run -0 presto-slots report old --html
   [[ $output == *0000:11:00.0* ]]
 }

@@ -93,6 +93,37 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$(reported '[.state, .workers[3].signal, .workers[3].transports]')" '["ended",9,["tcp"]]'
 }
 
+@test "a record whose recorder died long before the workers is not taken for whole" {
+  in_background as-user "${recorded[@]}" --presto-ucx=off sh -c 'until [ -e go ]; do sleep 0.1; done' > log 2>&1
+  srun=$!
+  eventually shows '[.workers[].program | strings] | length' 4
+  kill -KILL "$(recorder_of n2)"
+  jq '.updated -= 600' run/record/n2.json > aged && cat aged > run/record/n2.json
+  touch go
+  wait "$srun"
+  [[ $(< log) == *"n2: the record stops short"*"[record-not-saved]"* ]]
+  is "$(reported '[.findings[] | select(.code == "record-incomplete") | .nodes]')" '[["n2"]]'
+}
+
+@test "a node that cannot save does not silence another's fall-back" {
+  need_conda_ucx
+  in_background as-user "${on_efa[@]}" sh -c '[ $PRESTO_WORKER_ID != 3 ] || export UCX_TLS=tcp
+    "$0" exchange run; until [ $SLURMD_NODENAME = n2 -o -e go ]; do sleep 0.1; done' "$worker" > log 2>&1
+  srun=$!
+  eventually compgen -G 'run/record/n2.*.ended'
+  on-node n1 mount --bind "$PWD"/run/record/n1.json{,} # which nothing can replace
+  touch go
+  wait "$srun"
+  on-node n1 umount "$PWD/run/record/n1.json"
+  is "$(grep -c 'n1: the record stops short' log) $(grep -c 'worker 3 sent.*worker-fell-back' log)" "1 1"
+}
+
+@test "the record of an earlier step is not taken for this one's" {
+  with_debian_ucx "${recorded[@]}" --presto-ucx=off true
+  rm -r run/step.json run/worker-*
+  refused run-folder-in-use -N2 --presto-workers=2 --presto-ucx=off --presto-dir=run
+}
+
 @test "a wrapper's children count for CPU time and memory" {
   with_debian_ucx "${recorded[@]}" --presto-ucx=off sh -c '[ $PRESTO_WORKER_ID = 1 ] || exit 0
     (ulimit -t 1; while :; do :; done); dd if=/dev/zero bs=64M count=1 2> /dev/null | sleep 4; exit 7'
@@ -131,6 +162,13 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   with_debian_ucx "${recorded[@]}" --presto-ucx=tcp sh -c 'ucx_info -p -u t > /dev/null
     UCX_LOG_FILE=/dev/null timeout 5 "$0" serve; true' "$worker"
   is "$(reported '[.verdict, .workers[0].transports]')" '["unknown",null]'
+  rm -r run
+  # The wrapper has been sampled, and its process becomes the server.
+  in_background as-user env -u LD_LIBRARY_PATH -u LD_PRELOAD -u UCX_MODULE_DIR "${recorded[@]}" --presto-ucx=tcp bash -c \
+    'until [ -e go ]; do sleep 0.1; done; ucx_info -p -u t > /dev/null; UCX_LOG_FILE=/dev/null exec "$0" serve' "$worker"
+  eventually shows '[.workers[].program | strings] | length' 4
+  touch go
+  eventually shows '[.verdict, ([.workers[] | .program, .data_path] | unique)]' "[\"unknown\",[\"$worker\",\"unknown\"]]"
 }
 
 @test "the record of a step that reaches its time limit is whole, and the fall-back is told" {

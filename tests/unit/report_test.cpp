@@ -71,6 +71,14 @@ TEST_CASE("report: each thing that stands out has its finding") {
     odd.wait_status = W_EXITCODE(0, SIGSEGV);
     expect("worker-ended-badly", "worker 10 ended with signal 11");
   }
+  SECTION("a worker that the kernel killed, and not those that were stopped for it") {
+    for (NodeRecord& node : nodes) {
+      for (WorkerRecord& worker : node.workers) worker.wait_status = W_EXITCODE(0, SIGTERM);
+    }
+    CHECK(summary_of(nodes).findings.empty());
+    odd.wait_status = W_EXITCODE(0, SIGKILL);
+    expect("worker-ended-badly", "worker 10 ended with signal 9");
+  }
   SECTION("libraries") {
     odd.ucx.version = "1.20.0";
     expect("worker-libraries-differ", "worker 10 loaded UCX 1.20.0");
@@ -188,6 +196,19 @@ TEST_CASE("report: the coordinator's config is compared, and the run folder's ow
       compare_runs(first.report().run, second.report().run).differences;
   REQUIRE(differences.size() == 1);
   CHECK(differences[0].name == "coordinator's query.max-stage-count");
+}
+
+TEST_CASE("report: a topic that some worker does not tell of is not passed off as equal") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  const MadeUpRunFolder first(nodes, "first");
+  nodes[1].workers[0].ucx.heard = false;
+  const MadeUpRunFolder second(nodes, "second");
+  const auto lacks_transports = [&](const MadeUpRunFolder& other) {
+    return std::ranges::count(compare_runs(first.report().run, other.report().run).not_compared,
+                              "transports");
+  };
+  CHECK(lacks_transports(first) == 0);
+  CHECK(lacks_transports(second) == 1);
 }
 
 TEST_CASE("report: two runs differ in what was changed, and no secret is shown") {

@@ -124,6 +124,7 @@ TEST_CASE("secrets are known by their name or their form") {
   }
   CHECK(unless_secret("url", "jdbc:mysql://me:x@db") == hidden_value);
   CHECK(unless_secret("url", "jdbc:mysql://db?password=x") == hidden_value);
+  CHECK(unless_secret("http-headers", "Authorization: Basic bWU6eA") == hidden_value);
   CHECK(unless_secret("login", "a1b2c3d4e5f6a7b8c9d0e1f2") == hidden_value);
   CHECK(unless_secret("UCX_IB_PKEY", "0x7fff") == "0x7fff");
   CHECK(without_credentials("docker://me:x@registry#presto@sha256:ab?token=y") ==

@@ -145,7 +145,7 @@ std::string comparison_as_html(const RunReport& first, const RunReport& second,
                    rows.empty() ? "" : html_table({"Topic", "Name", "First", "Second", "Workers"}, rows),
                    "No difference.");
   if (!comparison.not_compared.empty()) {
-    body += text("<p>Not compared, since one of the runs does not tell: {}.</p>\n",
+    body += text("<p>Not compared in full, since one of the runs does not tell: {}.</p>\n",
                  join(comparison.not_compared, ", "));
   }
   return html_page(text("{} and {}", first.run.folder, second.run.folder),

@@ -22,27 +22,28 @@ Json json_of_worker(const RunWorker& worker) {
   const WorkerRecord& record = worker.record() != nullptr ? *worker.record() : unrecorded;
   const int status = record.wait_status.value_or(0);
   const auto ways = large_messages_of(record.ucx);
-  return {{"worker", worker.id},
-          {"node", worker.node},
-          {"slot", worker.slot},
-          {"data_path", name_of(worker.judged.path)},
-          {"cause", null_if_empty(worker.judged.cause)},
-          {"transports", transports_of(worker)},
-          {"devices", devices_of(worker)},
-          {"large_messages", ways.empty() ? Json() : Json(ways)},
-          {"ucx_version", null_if_empty(record.ucx.version)},
-          {"ucx_library", null_if_empty(record.ucx.library)},
-          {"ucx_variables", record.ucx.variables},
-          {"ucx_warnings", record.ucx.warnings},
-          {"program", null_if_empty(record.program)},
-          {"cpus", null_if_empty(record.cpus)},
-          {"ended", describe_ending(worker)},
-          {"exit_code", record.wait_status && WIFEXITED(status) ? Json(WEXITSTATUS(status)) : Json()},
-          {"signal", WIFSIGNALED(status) ? Json(WTERMSIG(status)) : Json()},
-          {"run_seconds", as_seconds(record.run_ms)},
-          {"cpu_seconds", as_seconds(record.cpu_ms)},
-          {"peak_memory_bytes", record.peak_memory_bytes},
-          {"local_memory_share", local_memory_share(worker)}};
+  return {
+      {"worker", worker.id},
+      {"node", worker.node},
+      {"slot", worker.slot},
+      {"data_path", name_of(worker.judged.path)},
+      {"cause", null_if_empty(worker.judged.cause)},
+      {"transports", transports_of(worker)},
+      {"devices", devices_of(worker)},
+      {"large_messages", ways.empty() ? Json() : Json(ways)},
+      {"ucx_version", null_if_empty(record.ucx.version)},
+      {"ucx_library", null_if_empty(record.ucx.library)},
+      {"ucx_variables", worker.record() != nullptr ? Json(record.ucx.variables) : Json()},
+      {"ucx_warnings", record.ucx.heard || !record.ucx.warnings.empty() ? Json(record.ucx.warnings) : Json()},
+      {"program", null_if_empty(record.program)},
+      {"cpus", null_if_empty(record.cpus)},
+      {"ended", describe_ending(worker)},
+      {"exit_code", record.wait_status && WIFEXITED(status) ? Json(WEXITSTATUS(status)) : Json()},
+      {"signal", WIFSIGNALED(status) ? Json(WTERMSIG(status)) : Json()},
+      {"run_seconds", as_seconds(record.run_ms)},
+      {"cpu_seconds", as_seconds(record.cpu_ms)},
+      {"peak_memory_bytes", record.peak_memory_bytes},
+      {"local_memory_share", local_memory_share(worker)}};
 }
 
 Json json_of_traffic(const StoredRun& run) {

@@ -113,7 +113,7 @@ std::string comparison_as_text(const RunReport& first, const RunReport& second,
   for (std::string& line : lines_of_differences(comparison.differences)) lines.push_back(std::move(line));
   if (!comparison.not_compared.empty()) {
     lines.emplace_back();
-    lines.push_back("Not compared, since one of the runs does not tell: " +
+    lines.push_back("Not compared in full, since one of the runs does not tell: " +
                     join(comparison.not_compared, ", "));
   }
   return as_screen(lines);

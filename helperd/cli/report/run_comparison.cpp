@@ -171,6 +171,11 @@ class DifferenceCollector {
  public:
   // `worker` is nothing for the facts of the step.
   void compare(const RunFacts& first, const RunFacts& second, std::optional<int> worker) {
+    for (std::size_t i = 0; i < topic_names.size(); ++i) {
+      const auto topic = static_cast<Topic>(i);
+      const int sides = static_cast<int>(first.count(topic) + second.count(topic));
+      if (sides == 1 || (sides == 0 && worker && topic == Topic::transports)) with_gaps_.insert(topic);
+    }
     for (const auto& [topic, ours] : first) {
       if (!second.contains(topic)) continue;
       compared_.insert(topic);
@@ -194,13 +199,16 @@ class DifferenceCollector {
                                         workers.size() == paired_workers ? std::vector<int>{} : workers});
     }
     for (std::size_t i = 0; i < topic_names.size(); ++i) {
-      if (!compared_.contains(static_cast<Topic>(i))) comparison.not_compared.emplace_back(topic_names.at(i));
+      const auto topic = static_cast<Topic>(i);
+      if (!compared_.contains(topic) || with_gaps_.contains(topic))
+        comparison.not_compared.emplace_back(topic_names.at(i));
     }
   }
 
  private:
   std::map<std::tuple<Topic, std::string, std::string, std::string>, std::vector<int>> differing_;
   std::set<Topic> compared_;
+  std::set<Topic> with_gaps_;
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ struct RunDifference {
 
 struct RunComparison {
   std::vector<RunDifference> differences;
-  std::vector<std::string> not_compared;  // topics of which a run does not tell
+  std::vector<std::string> not_compared;  // topics of which a run does not tell everything
   Findings unreadable;
 };
 

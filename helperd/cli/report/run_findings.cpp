@@ -1,5 +1,8 @@
 #include "helperd/cli/report/run_findings.hpp"
 
+#include <sys/wait.h>
+
+#include <csignal>
 #include <set>
 
 #include "common/base/format.hpp"
@@ -68,7 +71,8 @@ Findings find_far_memory(const StoredRun& run) {
       [&](const RunWorker& worker) { return is_far(worker) ? words : ""; });
 }
 
-// Slurm stops the rest when one fails. A worker that was stopped stands out only if another ended by itself.
+// Slurm stops the rest when one fails. So a worker that was stopped stands out only where none failed, and
+// either most ended by themselves or it was killed, as the kernel does for a lack of memory.
 Findings find_bad_endings(const StoredRun& run) {
   const auto status_of = [](const RunWorker& worker) {
     return worker.record() != nullptr ? worker.record()->wait_status : std::nullopt;
@@ -80,13 +84,15 @@ Findings find_bad_endings(const StoredRun& run) {
     if (status != 0) ++(worker_failed(status, false) ? failed : stopped);
   }
   const bool stops_stand_out = failed == 0 && 2 * stopped <= run.workers.size();
-  return tell_of_workers(run, Code::worker_ended_badly,
-                         "See the workers' output, and sacct for a lack of memory.",
-                         [&](const RunWorker& worker) {
-                           return worker_failed(status_of(worker).value_or(0), stops_stand_out)
-                                      ? "ended with " + describe_ending(worker)
-                                      : "";
-                         });
+  return tell_of_workers(
+      run, Code::worker_ended_badly, "See the workers' output, and sacct for a lack of memory.",
+      [&](const RunWorker& worker) {
+        const int status = status_of(worker).value_or(0);
+        const bool was_killed = status == W_EXITCODE(0, SIGKILL) || status == W_EXITCODE(128 + SIGKILL, 0);
+        return worker_failed(status, stops_stand_out || (failed == 0 && was_killed))
+                   ? "ended with " + describe_ending(worker)
+                   : "";
+      });
 }
 
 Findings find_different_libraries(const StoredRun& run) {

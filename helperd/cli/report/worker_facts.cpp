@@ -15,7 +15,6 @@ namespace presto {
 namespace {
 
 // Many times the pause between two saves, which leaves room for clocks that differ.
-constexpr std::time_t record_is_stale_after_seconds = 180;
 
 template <typename Part>
 std::optional<std::vector<std::string>> parts_of_lanes(const RunWorker& worker, Part part_of) {

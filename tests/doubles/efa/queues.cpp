@@ -128,8 +128,8 @@ int carry_out_rdma(ibv_qp_ex* base) {
   const auto move = request.writes ? ::process_vm_writev : ::process_vm_readv;
   const bool moved =
       size == 0 || move(static_cast<pid_t>(request.remote_key), &here, 1, &there, 1, 0) == size;
-  const DeviceTraffic traffic{size, size / largest_packet_bytes + 1};
-  DeviceTraffic& own = request.writes ? queue.sent : queue.received;
+  const WireTotals traffic{size, size / largest_packet_bytes + 1};
+  WireTotals& own = request.writes ? queue.sent : queue.received;
   own = {own.bytes + traffic.bytes, own.packets + traffic.packets};
   count(peer.peer.host, peer.peer_device, request.writes ? "rx" : "tx", traffic);
   complete_send(queue, {.wr_id = base->wr_id, .status = moved ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR});

@@ -65,8 +65,8 @@ struct QueuePair : ibv_qp_ex {
   std::deque<PostedReceive> receives;
   std::list<Datagram> unsent;
   RdmaRequest rdma;
-  DeviceTraffic received;  // since the counters were last written
-  DeviceTraffic sent;
+  WireTotals received;  // since the counters were last written
+  WireTotals sent;
 };
 
 QueuePair& queue_pair_of(ibv_qp* base);

@@ -94,7 +94,7 @@ void control_call(const std::string& what) {
 }
 
 void count(const std::string& host, const std::string& device, const char* direction,
-           const DeviceTraffic& traffic) {
+           const WireTotals& traffic) {
   const std::string counters = host + '.' + device + '/' + direction;
   if (traffic.bytes != 0) add_to_counter(counters + "_bytes", traffic.bytes);
   if (traffic.packets != 0) add_to_counter(counters + "_pkts", traffic.packets);

@@ -32,7 +32,7 @@ struct WirePort {
   int index = 0;
 };
 
-struct DeviceTraffic {
+struct WireTotals {
   std::int64_t bytes = 0;
   std::int64_t packets = 0;
 };
@@ -53,6 +53,6 @@ void control_call(const std::string& what);
 
 // Adds to a device's hw_counters. `direction` is "rx" or "tx".
 void count(const std::string& host, const std::string& device, const char* direction,
-           const DeviceTraffic& traffic);
+           const WireTotals& traffic);
 
 }  // namespace efa_double
