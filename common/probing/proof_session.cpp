@@ -83,7 +83,9 @@ void ProofSession::dismiss() {
 
 void ProofSession::start_probe(const ProbeProgram& program, GroupProbe& probe, const Round& round) {
   Slot slot = request_.slots.at(probe.group);
+  const auto all_rails = std::max<std::ptrdiff_t>(std::ssize(slot.rails), 1);
   slot.rails = round.rails_in_use(slot.rails);
+  slot.extra_paths = static_cast<int>(slot.extra_paths * std::ssize(slot.rails) / all_rails);
   Environment environment = slot_environment(request_.fabric, slot, request_.site, request_.users);
   environment.insert(request_.inherited.begin(), request_.inherited.end());
   listens_on_tcp_ =

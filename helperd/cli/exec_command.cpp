@@ -56,7 +56,9 @@ Findings check_own_slot(const Request& request, const Site& site, const Worker& 
                       .against_host_staging = setting_against_host_staging(worker.fabric, slot, site, user)},
                      environment);
   const CheckResult result = probe.await_checks(Deadline(request.timeout));
-  for (const auto& [name, value] : slot_environment(worker.fabric, slot, site, user)) environment.erase(name);
+  for (const auto& [name, value] : slot_environment(worker.fabric, slot, site, user)) {
+    if (value_of(user, name) != value) environment.erase(name);
+  }
   learn_from_checks(slot, result);
   for (const auto& [name, value] : slot_environment(worker.fabric, slot, site, user))
     environment[name] = value;

@@ -16,8 +16,14 @@ constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 constexpr std::size_t most_chunks_under_way = 8;
 constexpr std::size_t most_payload_bytes = std::size_t{64} << 20U;
 
-std::size_t chunk_bytes_for(std::size_t payload_bytes) {
-  return std::max(payload_bytes, std::size_t{1} << 20U);
+enum class ChunkUse { sending, receiving };
+
+// Nobody reads a chunk, so all legs share these. UCX keeps a buffer locked in memory once it has used it, and
+// the rounds of a mesh would add up.
+std::span<std::byte> chunk_for(ChunkUse use, std::size_t payload_bytes) {
+  static std::map<std::pair<ChunkUse, std::size_t>, std::vector<std::byte>> chunks;
+  const std::size_t bytes = std::max(payload_bytes, std::size_t{1} << 20U);
+  return chunks.try_emplace({use, bytes}, bytes).first->second;
 }
 
 // All legs send from one pattern, so that it is made and registered once. No two of its words are equal, and
@@ -119,13 +125,13 @@ bool Caller::advance(std::optional<std::chrono::milliseconds> timed_for) {
       stage_ = dial_.timed_bytes > 0 ? Stage::proven : Stage::finished;
       break;
     case Stage::proven:
-      chunk_.resize(chunk_bytes_for(dial_.payload_bytes) / word_bytes);
+      chunk_ = chunk_for(ChunkUse::sending, dial_.payload_bytes);
       timing_ends_.emplace(*timed_for);
       timing_began_ = RunningClock::now();
       stage_ = Stage::chunks;
       break;
     default:
-      gbps_ = 8.0 * static_cast<double>(chunks_sent_ * chunk_.size() * word_bytes) /
+      gbps_ = 8.0 * static_cast<double>(chunks_sent_ * chunk_.size()) /
               std::chrono::duration<double, std::nano>(RunningClock::now() - timing_began_).count();
       stage_ = Stage::finished;
   }
@@ -134,7 +140,7 @@ bool Caller::advance(std::optional<std::chrono::milliseconds> timed_for) {
 
 // More go at once as they arrive, so that a slow link is not left with a long queue when the time is up.
 bool Caller::send_chunks() {
-  const std::size_t bytes = chunk_.size() * word_bytes;
+  const std::size_t bytes = chunk_.size();
   const bool one_arrived = !chunks_under_way_.empty() && connection_.is_done(chunks_under_way_.front());
   if (one_arrived) chunks_under_way_.pop_front();
   const auto wants_more = [&] {
@@ -200,18 +206,18 @@ bool Callee::advance() {
   intact_ = is_payload_for(ticket_, payload_) ? 1 : 0;
   connection_.send(ticket_ + receipt_tag, &intact_, sizeof intact_);
   stage_ = header_.is_timed != 0 ? Stage::chunks : Stage::served;
-  payload_ = std::vector<std::uint64_t>(
-      stage_ == Stage::chunks ? chunk_bytes_for(payload_.size() * word_bytes) / word_bytes : 0);
-  if (stage_ == Stage::chunks)
+  if (stage_ == Stage::chunks) {
+    chunk_ = chunk_for(ChunkUse::receiving, payload_.size() * word_bytes);
     awaited_ = connection_.receive(ticket_ + count_tag, &chunks_sent_, sizeof chunks_sent_);
+  }
+  payload_ = std::vector<std::uint64_t>();
   return true;
 }
 
 // The chunks are not checked, which would measure the CPU and not the rail.
 bool Callee::receive_chunks() {
   while (chunks_under_way_.size() < most_chunks_under_way)
-    chunks_under_way_.push_back(
-        connection_.receive(ticket_ + chunk_tag, payload_.data(), payload_.size() * word_bytes));
+    chunks_under_way_.push_back(connection_.receive(ticket_ + chunk_tag, chunk_.data(), chunk_.size()));
   if (connection_.is_done(chunks_under_way_.front())) {
     chunks_under_way_.pop_front();
     ++chunks_received_;

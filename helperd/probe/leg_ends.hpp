@@ -12,6 +12,7 @@
 #pragma once
 
 #include <deque>
+#include <span>
 #include <vector>
 
 #include "common/probing/slot_probe_messages.hpp"
@@ -78,7 +79,7 @@ class Caller {
   std::uint64_t intact_ = 0;
   std::vector<std::string> transports_;
 
-  std::vector<std::uint64_t> chunk_;
+  std::span<std::byte> chunk_;
   std::deque<ucs_status_ptr_t> chunks_under_way_;
   std::uint64_t chunks_sent_ = 0;
   std::optional<Deadline> timing_ends_;
@@ -108,6 +109,7 @@ class Callee {
   std::vector<std::uint64_t> payload_;
   std::uint64_t intact_ = 0;
 
+  std::span<std::byte> chunk_;
   std::deque<ucs_status_ptr_t> chunks_under_way_;
   std::uint64_t chunks_received_ = 0;
   std::uint64_t chunks_sent_ = 0;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 #include <span>
 
@@ -98,11 +99,13 @@ void put_ucx_to_work(const Ucx& ucx, const CheckOrder& order, const WorkerLibrar
       announce("asking UCX what it can register");
       observe_rail_domains(order, libraries, context, seen);
     }
-    if (order.offer_proof) return;
+    // The proof's probes make the workers then, but without CUDA's transports.
+    if (order.offer_proof && std::ranges::count(order.modules, "cuda") == 0) return;
     announce("making a UCX worker");
     ucp_worker_h worker = order.slot_rails.size() > 1 && memlock_is_limited()
                               ? make_each_slots_worker(ucx, order)
                               : ucx.make_worker(context);
+    if (order.offer_proof) return ucx.ucp_worker_destroy(worker);
     announce("making UCX listeners");
     for (const ListenerOrder& listener : order.listeners) {
       seen.listeners.push_back({listener.slot, try_listener(ucx, worker, listener.endpoint)});

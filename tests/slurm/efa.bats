@@ -32,6 +32,10 @@ setup() {
   for device in "$WIRE"/n[12].rdmap*; do [ "$(received_mib "${device##*/}")" -ge 7 ]; done
 }
 
+@test "a fault of CUDA's transports is found also where the proof follows, whose probes leave them out" {
+  UCX_CUDA_COPY_MAX_POLL=many refused ucx-start-failed -w "n[1-2]" --presto-workers=2 --presto-ucx=efa
+}
+
 @test "auto chooses EFA, two CPU workers take two EFAs each, and one node leaves the wire untested" {
   workers -w n1 --presto-workers=2 --presto-gpus=off
   is "$(seen UCX_NET_DEVICES)" "rdmap145s0:1,rdmap162s0:1,eth0 rdmap179s0:1,rdmap196s0:1,eth0"

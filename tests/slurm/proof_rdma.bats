@@ -30,6 +30,16 @@ the_error_is() {
   is "$(jq '[.rails[] | select(.payload_bytes > 0 and .counters.received_bytes >= .payload_bytes)] | length' run/proof.json)" 8
 }
 
+@test "the rounds of a mesh share their buffers" {
+  log_calls n1
+  for nodes in 2 4; do
+    : > "$WIRE/calls.n1"
+    workers "${step[@]}" -w n1 -N$nodes --presto-verify=mesh
+    counts+=("$(grep -c '^mr 1048576' "$WIRE/calls.n1")")
+  done
+  ((counts[0] > 0 && counts[1] == counts[0]))
+}
+
 @test "one silent node of four is blamed alone" {
   wire_switch drop.n3 0
   user srun "${step[@]}" true
