@@ -62,6 +62,12 @@ bool lays_out_each_task(const SlurmOptions& slurm, int workers) {
   return true;
 }
 
+// By --distribution, into which srun has also put a site's CR_Pack_Nodes.
+bool packs_tasks(const SlurmOptions& slurm) {
+  const std::string distribution = slurm.in_effect("distribution");
+  return distribution.find("pack") != std::string::npos && distribution.find("nopack") == std::string::npos;
+}
+
 struct TaskTotal {
   std::int64_t tasks = 0;
   std::string source;  // for messages
@@ -127,9 +133,12 @@ std::string set_tasks_of_step(SlurmOptions& slurm, int workers) {
     return "--distribution=arbitrary";
   }
   if (const auto total = chosen_task_total(slurm)) fix_nodes_for_total(slurm, *total, workers);
-  // As without us, --nodelist names nodes that the step must have, and does not cut the job's count down.
-  if (!slurm.is_set("nodes") && inherited_counts().contains("nodes"))
-    slurm.set("nodes", inherited_counts().at("nodes"));
+  // As without us, --nodelist names nodes that the step must have, and cuts the job's count down only where
+  // tasks are packed.
+  if (!slurm.is_set("nodes") && inherited_counts().contains("nodes")) {
+    const std::size_t listed = packs_tasks(slurm) ? listed_nodes(slurm).size() : 0;
+    slurm.set("nodes", listed > 0 ? std::to_string(listed) : inherited_counts().at("nodes"));
+  }
 
   const std::optional<std::int64_t> nodes = fixed_node_count(slurm);
   if (nodes) {

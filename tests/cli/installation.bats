@@ -97,8 +97,11 @@ completions() {
 
 @test "completion offers every command and every option" {
   [ "$(completions '')" = "$(commands | xargs) --help --version" ]
-  for command in $(commands); do
+  for command in $(commands | grep -vx cluster); do
     [ "$(completions "$command" --)" = "--help $(options_in_help presto-slots "$command" | xargs)" ]
+  done
+  for command in run up status down; do
+    [ "$(completions cluster $command --)" = "--help $(options_in_help presto-slots cluster $command | xargs)" ]
   done
 }
 

@@ -24,6 +24,14 @@ sorted() { sort <<< "$output" | xargs; }
   is "$(sorted)" "n2 n2 n3 n3"
 }
 
+@test "where the site packs tasks, a node list cuts an allocation down as it does without us" {
+  sed 's/^SelectTypeParameters=.*/&,CR_Pack_Nodes/' "$SLURM_CONF" > "$CLUSTER/packing.conf"
+  user salloc -Q -N3 --exclusive env SLURM_CONF="$CLUSTER/packing.conf" srun -w n1,n3 "${two[@]}" hostname
+  is "$(sorted)" "n1 n1 n3 n3"
+  user salloc -Q -N3 --exclusive srun -w n1,n3 "${two[@]}" hostname
+  is "$(sorted)" "n1 n1 n2 n2 n3 n3"
+}
+
 @test "a step that is freed of the options keeps the counts of its allocation" {
   user salloc -Q -N2 -n6 --presto-workers=3 sh -c 'srun --presto-workers=off hostname; srun -n2 --presto-workers=off hostname'
   is "$(grep -c ^n1 <<< "$output") $(grep -c ^n2 <<< "$output")" "4 4"
