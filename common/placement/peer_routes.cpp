@@ -53,6 +53,14 @@ bool has_bypassed_card(const Plan& plan, const PeerRoutes& routes, const Invento
   });
 }
 
+// UCX before 1.14 pairs equal cards in the order in which each node's kernel happens to list them. A slot
+// with several rails would lose all but one by keeping to the route, so its case is left to the proof.
+bool may_pair_cards_crosswise(const Plan& plan) {
+  return plan.fabric == Fabric::tcp &&
+         std::ranges::any_of(plan.slots, [](const Slot& slot) { return !slot.route_devices.empty(); }) &&
+         std::ranges::none_of(plan.slots, [](const Slot& slot) { return slot.rails.size() > 1; });
+}
+
 // A connection's first messages go to the addresses of its two ends, on which tcp must therefore listen. Only
 // a warning, since rdmacm has no such need.
 Findings warn_of_later_addresses(const Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
@@ -96,12 +104,12 @@ IpAddress host_in_next_subnet(const Subnet& own) {
 
 void follow_routes(Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
   const std::set<std::string> devices = devices_of_routes(routes, inventory);
-  const bool keeps_to_route = has_bypassed_card(plan, routes, inventory);
   for (Slot& slot : plan.slots) {
-    slot.keeps_to_route = keeps_to_route;
     slot.route_devices.assign(devices.begin(), devices.end());
     std::erase(slot.route_devices, slot.address_device);
   }
+  const bool keeps_to_route = has_bypassed_card(plan, routes, inventory) || may_pair_cards_crosswise(plan);
+  for (Slot& slot : plan.slots) slot.keeps_to_route = keeps_to_route;
   plan.findings += warn_of_later_addresses(plan, routes, inventory);
   if (routes.unrouted.empty()) return;
   plan.findings +=

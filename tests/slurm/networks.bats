@@ -39,6 +39,21 @@ exec_all_to_all() {
   with_each_ucx connect
 }
 
+@test "slots keep their cards where the nodes' kernels list them in different orders" {
+  second_card br1 198.51.100.1@/24
+  on_each_node 'ip route del default' # by which UCX would tell the two apart
+  on-node n2 sh -c 'cd /sys/class/net; card=$(readlink eth0); rm eth0; ln -s "$card" eth0'
+  [ "$(on-node n1 ls -f /sys/class/net | grep eth)" != "$(on-node n2 ls -f /sys/class/net | grep eth)" ]
+  connect() {
+    all_to_all "${step[@]}"
+    on_own_cards 198.51.100.1
+    exec_all_to_all
+    all_to_all "${step[@]}" --presto-verify=off
+    all_to_all "${step[@]}" --presto-workers=1
+  }
+  with_each_ucx connect
+}
+
 @test "with both cards in one subnet, slots keep their cards' addresses, proven or not" {
   second_card br0 192.0.2.2@/24
   connect() {

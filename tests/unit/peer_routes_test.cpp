@@ -43,20 +43,22 @@ TEST_CASE("a slot gets the interface that holds a route's source address") {
   CHECK(node.variable(0, "UCX_NET_DEVICES") == "eth0,eth1");
 }
 
-TEST_CASE("a TCP connection keeps to its route only where a slot's card is bypassed") {
+TEST_CASE("a TCP connection keeps to its route only where a slot has a card beside its own") {
   const auto setting_with = [](Fabric fabric, const std::string& address, std::set<std::string> routes) {
     TwoCards node(fabric, address);
     follow_routes(node.plan, {.devices = std::move(routes)}, node.inventory);
     return node.variable(0, "UCX_CM_USE_ALL_DEVICES");
   };
   CHECK(setting_with(Fabric::tcp, "10.0.0.6", {"eth0"}) == "n");
-  CHECK(setting_with(Fabric::tcp, "10.0.1.5", {"eth0", "eth1"}).empty());
+  CHECK(setting_with(Fabric::tcp, "10.0.1.5", {"eth0", "eth1"}) == "n");
+  CHECK(setting_with(Fabric::tcp, "10.0.1.5", {}).empty());
   CHECK(setting_with(Fabric::roce, "10.0.0.6", {"eth0"}).empty());
 }
 
 TEST_CASE("a card that reaches its own subnet is bypassed if only another card has a router") {
   const auto setting_with = [](std::set<std::string> to_routers) {
     TwoCards node(Fabric::tcp, "10.0.1.5");
+    node.plan.slots[0].rails = {"eth0", "eth1"};
     follow_routes(node.plan, {.devices = {"eth0", "eth1"}, .to_routers = std::move(to_routers)},
                   node.inventory);
     return node.variable(0, "UCX_CM_USE_ALL_DEVICES");

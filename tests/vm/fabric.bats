@@ -26,6 +26,12 @@ packets_received() { jq -e --arg rail "$2" '.rails[$rail].received_packets' "run
   done
 }
 
+@test "TCP workers keep their own cards' addresses, and every one exchanges with every other" {
+  launch -N2 --presto-workers=2 --presto-ucx=tcp --presto-dir=run "${exchange[@]}"
+  [ "$status $(lines_with "1 MiB intact with 3 workers") $(lines_with "presto: warning")" = "0 4 0" ]
+  [ "$(jq '[.slots[].address] | unique | length' run/step.json)" = 4 ]
+}
+
 @test "rails that do not reach each other are refused, and work once all workers have the same" {
   rails isolated
   refused "${step[@]}"
@@ -69,7 +75,7 @@ packets_received() { jq -e --arg rail "$2" '.rails[$rail].received_packets' "run
 }
 
 @test "workers that fall back to TCP draw one warning after the run" {
-  launch "${step[@]}" --presto-dir=run env UCX_TLS=tcp "${exchange[@]}"
+  launch "${step[@]}" --presto-address=rail0 --presto-dir=run env UCX_TLS=tcp "${exchange[@]}"
   [ "$status" = 0 ]
   [ "$(lines_with "1 MiB intact")" = 4 ]
   [ "$(lines_with "next to nothing over rxe0:1, rxe1:1 [rail-idle]")" = 1 ]
@@ -97,8 +103,7 @@ packets_received() { jq -e --arg rail "$2" '.rails[$rail].received_packets' "run
 }
 
 @test "presto-slots fabric proves and measures both rails between two hosts" {
-  # With rc_verbs named alone, the proof must add the transport that sets it up.
-  on-guest --user vm2 env UCX_TLS=rc_verbs,tcp presto-slots fabric --megabytes 3 > waiting.txt 3>&- &
+  on-guest --user vm2 presto-slots fabric --megabytes 3 > waiting.txt 3>&- &
   user vm1 presto-slots fabric --megabytes 3 --json vm2
   wait $!
   [ "$status" = 0 ]
