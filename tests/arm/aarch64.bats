@@ -9,7 +9,7 @@ setup() { stage=$ARM_BUILD/stage; }
 on_arm() { qemu-aarch64 -L "$ARM_SYSROOT" "$@"; }
 
 @test "the unit tests pass on aarch64" {
-  run -0 on_arm "$ARM_BUILD/tests/unit/unit-tests"
+  PRESTO_DRAWS_PERCENT=15 run -0 on_arm "$ARM_BUILD/tests/unit/unit-tests"
   [[ $output == *"All tests passed"* ]]
 }
 

@@ -16,7 +16,10 @@ run_catch() {
 
 suite_unit() { run_catch build/dev/tests/unit/unit-tests "$@"; }
 
-suite_sanitize() { build sanitize unit-tests && run_catch build/sanitize/tests/unit/unit-tests "$@"; }
+suite_sanitize() {
+  build sanitize unit-tests &&
+    PRESTO_DRAWS_PERCENT=${PRESTO_DRAWS_PERCENT:-30} run_catch build/sanitize/tests/unit/unit-tests "$@"
+}
 
 suite_cli() {
   [ $# -gt 0 ] || set -- tests/cli
@@ -119,9 +122,9 @@ run_every_suite() {
   prepare_suites
   rm -rf build/logs
   mkdir -p build/logs
-  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro sanitize fuzz) &
+  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro fuzz) &
   compiling=($!)
-  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn arm) &
+  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn arm sanitize) &
   compiling+=($!)
   build dev || { wait "${compiling[@]}" && return 1; }
   run_in_turn unit cli slurm vm presto

@@ -153,7 +153,7 @@ load cluster
 }
 
 @test "a job without our options is not changed and never contacts the daemon" {
-  local look='env | grep -vE "JOB_?ID|PORT|_PID|_TIME"; ulimit -a; grep _allowed_list /proc/self/status' before
+  local look='env | grep -vE "JOB_?ID|SLUID|PORT|_PID|_TIME"; ulimit -a; grep _allowed_list /proc/self/status' before
   plugin_arguments ucx=efa verbose
   before=$(daemon_status n1 '.daemon.counters | del(.probes, .discoveries)')
   [[ $before == *'"launches":'* ]]

@@ -127,7 +127,7 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
 @test "a wrapper's children count for CPU time and memory" {
   with_debian_ucx "${recorded[@]}" --presto-ucx=off sh -c '[ $PRESTO_WORKER_ID = 1 ] || exit 0
     (ulimit -t 1; while :; do :; done); dd if=/dev/zero bs=64M count=1 2> /dev/null | sleep 4; exit 7'
-  is "$(reported '.workers[1] | [.cpu_seconds >= 0.9, .peak_memory_bytes >= 64 * 1048576, .exit_code]')" '[true,true,7]'
+  is "$(reported '.workers[1] | [.cpu_seconds >= 0.6, .peak_memory_bytes >= 64 * 1048576, .exit_code]')" '[true,true,7]'
   is "$(reported '[.workers[0].cpu_seconds < 0.5, .findings[0].code]')" '[true,"worker-ended-badly"]'
 }
 

@@ -104,6 +104,7 @@ sorted() { sort <<< "$output" | xargs; }
   local name='%x-%u-%4j.%s-%A_%a-%%'
   user sbatch -Q -J tpch --array=7 -o /dev/null "${two[@]}" --presto-dir="$name" --wrap "srun -o $name.log true"
   eventually no_jobs
+  name=${name/_%a/} # outside an array, Slurm's releases differ on it
   user srun -N2 --export=NONE -J alone "${two[@]}" --presto-dir="~/${PWD##*/}/$name" -o "$name.log" /bin/true
   local logs=(*.log)
   is "$(echo */step.json)" "${logs[0]%.log}/step.json ${logs[1]%.log}/step.json"

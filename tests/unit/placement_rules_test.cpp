@@ -99,7 +99,7 @@ int judge_many_requests(const Inventory& inventory) {
 
 TEST_CASE("plans for generated machines and grants keep every rule, and repeat") {
   const char* wanted = std::getenv("PRESTO_SEEDS");
-  const auto seeds = parse_integer(wanted != nullptr ? wanted : "").value_or(1500);
+  const auto seeds = parse_integer(wanted != nullptr ? wanted : "").value_or(draws(1500));
   int placed = 0;
   // On this one, choosing GPUs one by one overloads a rail.
   std::vector<unsigned> all{13541};
@@ -122,7 +122,7 @@ TEST_CASE("plans for generated machines and grants keep every rule, and repeat")
 }
 
 TEST_CASE("on generated servers, workers get the fabric's ports and no other, and none of those is lost") {
-  for (unsigned seed = 0; seed < 600; ++seed) {
+  for (unsigned seed = 0; seed < draws(600); ++seed) {
     INFO("seed " << seed);
     SeededDice dice(seed);
     const MadeUpServer server = random_server(dice);

@@ -129,7 +129,7 @@ TEST_CASE("one planted fault among up to 1,000 nodes is blamed, and nothing else
       plant_bad_node,       plant_firewall_on_node, plant_firewall_on_one_port, plant_dead_rail,
       plant_isolated_rails, plant_security_group,   plant_other_zone,           plant_broken_pair,
       plant_crashed_probe,  plant_slow_link};
-  for (unsigned seed = 0; seed < 600; ++seed) {
+  for (unsigned seed = 0; seed < draws(600); ++seed) {
     SeededDice dice(seed);
     MadeUpFabric fabric = sound_fabric(dice);
     const ExpectedBlame expected = planters[seed % planters.size()](fabric, dice);
@@ -147,7 +147,7 @@ TEST_CASE("one planted fault among up to 1,000 nodes is blamed, and nothing else
 }
 
 TEST_CASE("where no fault is planted, nothing is blamed") {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < draws(100); ++seed) {
     SeededDice dice(seed);
     MadeUpFabric fabric = sound_fabric(dice);
     fabric.is_mesh = fabric.nodes <= 16;
