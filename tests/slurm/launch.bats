@@ -60,7 +60,7 @@ load cluster
 @test "the command line, standard input and the exit code pass through" {
   user srun -N1 --presto-workers=1 --presto-ucx=tcp sh -c 'printf "[%s]" "$@"; cat; exit 7' sh 'a b' '' --x <<< typed
   [ "$status" = 7 ]
-  is "${lines[0]}" "[a b][][--x]typed"
+  is "$(grep -v '^srun: ' <<< "$output")" "[a b][][--x]typed"
 }
 
 @test "workers exchange data over real UCX at HTTP + 3" {
