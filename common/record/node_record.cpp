@@ -19,6 +19,12 @@ PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, progra
 PRESTO_JSON_FIELDS(NodeRecord, node, fabric, node_count, image, kernel, updated, ended, recorder_cpu_ms,
                    workers, traffic)
 
+bool is_stale(const NodeRecord& record, std::int64_t now) {
+  // Many times the pause between two saves, which leaves room for clocks that differ.
+  constexpr std::int64_t stale_after_seconds = 180;
+  return record.updated <= now - stale_after_seconds;
+}
+
 std::string socket_name(const std::string& address, int port) {
   return address.find(':') == std::string::npos ? text("{}:{}", address, port)
                                                 : text("[{}]:{}", address, port);

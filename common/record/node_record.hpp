@@ -59,9 +59,6 @@ struct WorkerRecord {
   std::uint64_t resident_bytes_when_measured = 0;
 };
 
-// A recorder that has not saved for so long is gone.
-inline constexpr std::int64_t record_is_stale_after_seconds = 180;
-
 struct NodeRecord {
   std::string node;
   Fabric fabric = Fabric::off;
@@ -74,6 +71,9 @@ struct NodeRecord {
   std::vector<WorkerRecord> workers;
   Traffic traffic;
 };
+
+// Whether its recorder has not saved for so long that it must be gone. `now` is Unix time.
+bool is_stale(const NodeRecord& record, std::int64_t now);
 
 // "192.0.2.1:10003" or "[2001:db8::1]:10003".
 std::string socket_name(const std::string& address, int port);

@@ -46,7 +46,7 @@ RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const
     StoredRecords saved = read_node_records(path, {node});
     if (saved.nodes.empty()) return {{record_is_not_saved(node, "the recorder has ended without one")}};
     record = std::move(saved.nodes[0]);
-    is_whole = record->updated > std::time(nullptr) - record_is_stale_after_seconds;
+    is_whole = !is_stale(*record, std::time(nullptr));
   }
   for (WorkerRecord& worker : record->workers) recorder.exits().complete(worker);
   record->ended = is_whole;

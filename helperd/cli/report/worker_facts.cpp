@@ -14,8 +14,6 @@
 namespace presto {
 namespace {
 
-// Many times the pause between two saves, which leaves room for clocks that differ.
-
 template <typename Part>
 std::optional<std::vector<std::string>> parts_of_lanes(const RunWorker& worker, Part part_of) {
   if (worker.record() == nullptr || !worker.record()->ucx.heard) return std::nullopt;
@@ -95,7 +93,7 @@ std::string describe_ending(const RunWorker& worker) {
 }
 
 bool is_running(const NodeRecord& node) {
-  return !node.ended && node.updated > std::time(nullptr) - record_is_stale_after_seconds;
+  return !node.ended && !is_stale(node, std::time(nullptr));
 }
 
 WorkerGroups group_workers(const StoredRun& run, std::string (*describe)(const RunWorker&)) {
