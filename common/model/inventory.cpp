@@ -15,6 +15,6 @@ PRESTO_JSON_FIELDS(NetDevice, name, down, primary, loopback, addresses, pci, pci
 PRESTO_JSON_FIELDS(DmaFunction, pci, locality, verbs_devices)
 PRESTO_JSON_FIELDS(NodeAddress, address, device, reason, is_from_slurm, lookup_timed_out)
 PRESTO_JSON_FIELDS(Inventory, recorded, instance_type, cores, numa_nodes, gpus, rdma_ports, net_devices,
-                   node_address, dma_functions, driverless_efas, hardware_stamp)
+                   node_address, dma_functions, driverless_efas, hardware_stamp, other_accelerators)
 
 }  // namespace presto

@@ -96,7 +96,8 @@ struct Inventory {
   std::string instance_type;  // from DMI; empty outside EC2
   std::vector<Core> cores;    // in hwloc's logical order, which is Slurm's
   std::vector<NumaNode> numa_nodes;
-  std::vector<Gpu> gpus;  // NVIDIA's, in PCI order
+  std::vector<Gpu> gpus;                     // NVIDIA's, in PCI order
+  std::vector<Locality> other_accelerators;  // which no worker gets, but beside which the fabric's cards sit
   std::vector<RdmaPort> rdma_ports;
   std::vector<NetDevice> net_devices;
   NodeAddress node_address;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -21,7 +22,8 @@ std::map<int, int> count_ports_by_place(const PortList& ports, Places places) {
 }
 
 // Whether `others` serve the port's place as well as any other place.
-bool is_surplus(const PortEvidence& evidence, const PortList& others, Places places) {
+bool is_surplus(const PortEvidence& evidence, const PortList& others) {
+  const Places places = evidence.gpus.empty() ? &PortEvidence::sockets : &PortEvidence::gpus;
   std::map<int, int> counts = count_ports_by_place(others, places);
   if ((evidence.*places).empty()) return false;
   const int here = counts[(evidence.*places).front()];
@@ -46,21 +48,20 @@ bool is_port_of_a_card(const PortEvidence& evidence) {
 
 class ExtraPortFinder {
  public:
-  explicit ExtraPortFinder(const std::vector<PortEvidence>& all) {
+  ExtraPortFinder(const std::vector<PortEvidence>& all, std::size_t gpus) : gpus_(gpus) {
     for (const PortEvidence& evidence : all) {
       if (!is_port_of_a_card(evidence)) continue;
       ports_.push_back(&evidence);
       ++ports_on_card_[evidence.card];
     }
-    for (const PortEvidence* evidence : ports_) {
-      if (!evidence->gpus.empty()) widths_.insert(width_of(*evidence));
-    }
+    for (const PortEvidence* evidence : ports_) widths_.insert(width_of(*evidence));
   }
 
   PortExtra judge(const PortEvidence& evidence) const {
     if (!is_port_of_a_card(evidence)) return PortExtra::none;
     if (is_front_end(evidence)) return PortExtra::default_route;
-    return is_on_unlike_card(evidence) ? PortExtra::unlike_card : PortExtra::none;
+    if (is_on_unlike_card(evidence)) return PortExtra::unlike_card;
+    return is_in_other_network(evidence) ? PortExtra::other_network : PortExtra::none;
   }
 
  private:
@@ -80,46 +81,67 @@ class ExtraPortFinder {
     if (!evidence.has_default_route || evidence.port->fabric != Fabric::roce) return false;
     const PortList peers =
         peers_of(evidence, [&](const PortEvidence& peer) { return peer.card != evidence.card; });
-    const Places places = evidence.gpus.empty() ? &PortEvidence::sockets : &PortEvidence::gpus;
     return !shares_ip_network(evidence, peers) && std::ranges::any_of(peers, &PortEvidence::is_usable) &&
-           (are_in_one_ip_network(peers) || is_surplus(evidence, peers, places));
+           (are_in_one_ip_network(peers) || is_surplus(evidence, peers));
   }
 
   // One PCI id stands for a model's cards with one port and with two.
   bool is_on_unlike_card(const PortEvidence& evidence) const {
-    if (evidence.gpus.empty() || widths_.size() == 1) return false;
+    if (widths_.size() == 1) return false;
     const auto gpus_of = [](const PortList& ports) {
       return count_ports_by_place(ports, &PortEvidence::gpus).size();
     };
     const auto is_alike = [&](const PortEvidence& peer) { return width_of(peer) == width_of(evidence); };
     const PortList unlike = peers_of(evidence, std::not_fn(is_alike));
-    return gpus_of(unlike) > gpus_of(peers_of(evidence, is_alike)) && !shares_ip_network(evidence, unlike) &&
-           is_surplus(evidence, unlike, &PortEvidence::gpus);
+    // Without switches, as on a GB200, the fabric shows in a card with one port for each GPU.
+    const bool is_outnumbered = evidence.gpus.empty()
+                                    ? width_of(evidence) > 1 && unlike.size() == gpus_
+                                    : gpus_of(unlike) > gpus_of(peers_of(evidence, is_alike));
+    return is_outnumbered && !shares_ip_network(evidence, unlike) && is_surplus(evidence, unlike);
   }
 
+  // Two planes of a fabric are about equally large.
+  bool is_in_other_network(const PortEvidence& evidence) const {
+    if (evidence.networks.empty()) return false;
+    const auto is_with_it = [&](const PortEvidence& peer) { return shares_ip_network(peer, {&evidence}); };
+    const PortList others = peers_of(evidence, std::not_fn(is_with_it));
+    PortList live = others;
+    std::erase_if(live, [](const PortEvidence* one) { return one->fault == PortFault::down; });
+    return are_in_one_ip_network(live) && others.size() >= 2 * peers_of(evidence, is_with_it).size() &&
+           is_surplus(evidence, others);
+  }
+
+  std::size_t gpus_;
   PortList ports_;
   std::map<std::string, int> ports_on_card_;
-  std::set<int> widths_;  // the numbers of ports that cards beside GPUs have
+  std::set<int> widths_;  // the numbers of ports that the cards have
 };
 
 }  // namespace
 
-void mark_extra_ports(std::vector<PortEvidence>& all) {
-  const ExtraPortFinder finder(all);
+void mark_extra_ports(std::vector<PortEvidence>& all, std::size_t gpus) {
+  const ExtraPortFinder finder(all, gpus);
   for (PortEvidence& evidence : all) evidence.extra = finder.judge(evidence);
 }
 
 std::string describe_extra(PortExtra extra) {
-  return extra == PortExtra::default_route
-             ? "has the default route, and is in none of the fabric's IP networks"
-             : "on an extra card beside a GPU, with another number of ports than the fabric's cards";
+  if (extra == PortExtra::default_route)
+    return "has the default route, and is in none of the fabric's IP networks";
+  if (extra == PortExtra::other_network)
+    return "an extra port, outside the one IP network of the fabric's ports";
+  return "on an extra card, with another number of ports than the fabric's cards";
 }
 
-PortList crowded_ports(const PortList& rails, bool by_switch, bool is_recorded) {
+PortList crowded_ports(const PortList& rails, bool by_switch) {
   const Places places = by_switch ? &PortEvidence::gpus : &PortEvidence::sockets;
-  std::map<int, int> counts = count_ports_by_place(rails, places);
-  // On a live node, InfiniBand ports have shown their subnet.
-  if (counts.empty() || (!is_recorded && rails.front()->port->fabric == Fabric::ib)) return {};
+  // On a live node, the second port of an InfiniBand card has shown that it is in the first one's subnet.
+  PortList counted;
+  std::set<std::string> cards;
+  std::ranges::copy_if(rails, std::back_inserter(counted), [&](const PortEvidence* one) {
+    return cards.insert(one->card).second || one->port->fabric != Fabric::ib || one->port->rate_gbps == 0;
+  });
+  std::map<int, int> counts = count_ports_by_place(counted, places);
+  if (counts.empty()) return {};
   const std::size_t served = counts.size();
   const int fewest = std::ranges::min_element(counts, {}, &std::pair<const int, int>::second)->second;
   std::erase_if(counts, [&](const auto& entry) { return entry.second == fewest; });

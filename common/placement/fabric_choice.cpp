@@ -159,7 +159,8 @@ std::optional<Finding> check_rail_count(const Draft& draft, const FabricPorts& p
     with_others += names.size();
   }
   // Whoever names the rails has chosen to make do with them, and a site may have counted all its ports.
-  const bool counts_all = std::ssize(rails) < expected.count &&
+  const bool has_lost_card = ports.lacks_card_at_gpu && expected.count == std::ssize(draft.inventory.gpus);
+  const bool counts_all = std::ssize(rails) < expected.count && !has_lost_card &&
                           static_cast<int>(with_others) == expected.count &&
                           !has_fault(draft, ports, PortFault::unaddressed);
   return make_finding(

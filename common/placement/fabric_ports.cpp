@@ -62,7 +62,10 @@ FabricPorts choose_fabric_ports(const Inventory& inventory, const Site& site, Fa
       candidates.push_back(&evidence);
   }
   if (take_ports_of_site(choice, all, site, wanted)) return choice;
-  if (!site.fabric_devices.empty() && wanted == Fabric::automatic && !candidates.empty()) {
+  const bool lists_none = std::ranges::none_of(all, [&](const PortEvidence& one) {
+    return is_rdma(one.port->fabric) && is_listed(site.fabric_devices, *one.port);
+  });
+  if (!site.fabric_devices.empty() && lists_none && !candidates.empty()) {
     choice.findings += make_finding(Code::rails_guessed,
                                     "the site's fabric_devices match no port here, so the planner chose",
                                     "Compare helperd.toml with presto-slots status.");

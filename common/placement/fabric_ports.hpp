@@ -16,10 +16,11 @@ struct PortUse {
 };
 
 struct FabricPorts {
-  Fabric fabric = Fabric::off;  // off where `automatic` finds no usable port
-  std::vector<PortUse> uses;    // one for each of Inventory.rdma_ports
-  std::string evidence;         // for people: "whose ports sit on the GPUs' PCI switches"
-  bool is_plain = false;        // the site or the GPUs' switches tell, and not just the rates
+  Fabric fabric = Fabric::off;     // off where `automatic` finds no usable port
+  std::vector<PortUse> uses;       // one for each of Inventory.rdma_ports
+  std::string evidence;            // for people: "whose ports sit on the GPUs' PCI switches"
+  bool is_plain = false;           // the site or the GPUs' switches tell, and not just the rates
+  bool lacks_card_at_gpu = false;  // where other GPUs have one on their switch
   Findings findings;
 };
 

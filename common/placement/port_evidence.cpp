@@ -29,13 +29,14 @@ double likely_gbps(const RdmaPort& port, const CardModel& model) {
   return port.pci_gbps > 0 && (model.gbps == 0 || port.pci_gbps < most) ? port.pci_gbps : most;
 }
 
-PortEvidence evidence_of(const RdmaPort& port, const Inventory& inventory, const NumaLayout& layout) {
+PortEvidence evidence_of(const RdmaPort& port, const Inventory& inventory, const std::vector<Locality>& gpus,
+                         const NumaLayout& layout) {
   PortEvidence evidence{.port = &port,
                         .model = &card_model_of(port.pci_id),
                         .card = port.pci.empty() ? port.device : pci_device_of(port.pci)};
   evidence.gbps = likely_gbps(port, *evidence.model);
-  for (int gpu = 0; gpu < std::ssize(inventory.gpus); ++gpu) {
-    if (share_pci_switch(inventory.gpus[gpu].locality, port.locality)) evidence.gpus.insert(gpu);
+  for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) {
+    if (share_pci_switch(gpus[gpu], port.locality)) evidence.gpus.insert(gpu);
   }
   if (layout.locates(port.locality)) evidence.sockets = layout.sockets_of(port.locality.numa_nodes);
   for (const std::string& name : port.net_devices) {
@@ -119,11 +120,19 @@ void mark_virtual_functions(AllEvidence& all) {
 
 }  // namespace
 
+std::vector<Locality> gpu_places(const Inventory& inventory) {
+  if (inventory.gpus.empty()) return inventory.other_accelerators;
+  std::vector<Locality> places;
+  for (const Gpu& gpu : inventory.gpus) places.push_back(gpu.locality);
+  return places;
+}
+
 std::vector<PortEvidence> gather_port_evidence(const Inventory& inventory, const Site& site) {
   const NumaLayout layout(inventory);
+  const std::vector<Locality> gpus = gpu_places(inventory);
   AllEvidence all;
   for (const RdmaPort& port : inventory.rdma_ports) {
-    PortEvidence& evidence = all.emplace_back(evidence_of(port, inventory, layout));
+    PortEvidence& evidence = all.emplace_back(evidence_of(port, inventory, gpus, layout));
     if (port.down) evidence.fault = PortFault::down;
     if (!is_rdma(port.fabric)) evidence.fault = PortFault::foreign;
   }
@@ -133,7 +142,7 @@ std::vector<PortEvidence> gather_port_evidence(const Inventory& inventory, const
     if (is_listed(site.ignored_devices, *evidence.port)) evidence.fault = PortFault::ignored;
   }
   mark_virtual_functions(all);
-  mark_extra_ports(all);
+  mark_extra_ports(all, gpus.size());
   return all;
 }
 

@@ -15,7 +15,7 @@ namespace presto {
 enum class PortFault { none, ignored, foreign, switch_management, virtual_function, down, unaddressed };
 
 // What sets a port apart from the others of its model, where those serve its GPU or socket without it.
-enum class PortExtra { none, default_route, unlike_card };
+enum class PortExtra { none, default_route, unlike_card, other_network };
 
 struct PortEvidence {
   const RdmaPort* port = nullptr;
@@ -24,7 +24,7 @@ struct PortEvidence {
   PortExtra extra = PortExtra::none;
   std::string card;  // equal for the functions of one card
   double gbps = 0;   // its rate; where that is unknown, what its model and PCI link allow
-  IdSet gpus;        // those with which it shares a PCI switch, by their place in Inventory.gpus
+  IdSet gpus;        // those with which it shares a PCI switch, by their place in gpu_places()
   IdSet sockets;     // empty if the machine does not tell
   bool has_default_route = false;
   std::vector<Subnet> networks;  // of its interfaces
@@ -34,6 +34,9 @@ struct PortEvidence {
 };
 
 using PortList = std::vector<const PortEvidence*>;
+
+// Where the node's GPUs sit: NVIDIA's, or without any those of other vendors.
+std::vector<Locality> gpu_places(const Inventory& inventory);
 
 // One for each of Inventory.rdma_ports.
 std::vector<PortEvidence> gather_port_evidence(const Inventory& inventory, const Site& site);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 namespace presto {
@@ -21,20 +22,27 @@ double total_gbps_of(const PortList& ports) {
   return total;
 }
 
+std::size_t count_cards(const PortList& ports) {
+  std::set<std::string> cards;
+  for (const PortEvidence* evidence : ports) cards.insert(evidence->card);
+  return cards.size();
+}
+
 // What the kind can be trusted to carry, set against other kinds.
 double credited_gbps(const PortKind& kind, bool has_infiniband) {
   const RdmaPort& port = *kind.first().port;
-  if (kind.ports.size() > 2 || port.fabric != Fabric::roce) return total_gbps_of(kind.ports);
-  // The second port of the front end is there for redundancy.
-  const bool is_lone_dpu = kind.first().is_dpu() && kind.is_one_card() && port.rate_gbps > 0;
-  if (kind.has_default_route || is_lone_dpu) return kind.first().gbps;
+  if (port.fabric != Fabric::roce) return total_gbps_of(kind.ports);
+  // The second port of the front end, and of any DPU, is there for redundancy.
+  if (kind.has_default_route && kind.ports.size() <= 2) return kind.first().gbps;
+  if (kind.first().is_dpu() && port.rate_gbps > 0)
+    return kind.first().gbps * static_cast<double>(count_cards(kind.ports));
+  if (kind.ports.size() > 2) return total_gbps_of(kind.ports);
   // A file has only the model's rate, and an Ethernet card beside InfiniBand seldom runs at that.
   return total_gbps_of(kind.ports) / (port.rate_gbps == 0 && has_infiniband && kind.is_one_card() ? 2 : 1);
 }
 
 // A server with few slots has its management card on a GPU's switch for want of another place.
 bool is_outclassed(const PortKind& kind, const PortKind& other) {
-  constexpr double far_faster = 4;
   const double gbps = kind.first().gbps;
   if (kind.is_front_end() && kind.ports.size() <= 2) {
     const bool is_faster = other.first().gbps > gbps || (kind.is_one_card() && other.first().gbps == gbps);
@@ -57,7 +65,7 @@ bool is_same_subnet(const PortEvidence& one, const PortEvidence& other) {
   return one.port->subnet.empty() || other.port->subnet.empty() || one.port->subnet == other.port->subnet;
 }
 
-std::vector<PortKind> rank_port_kinds(const PortList& ports) {
+std::vector<PortKind> rank_port_kinds(const PortList& ports, const PortList& of_dead_cards) {
   std::vector<PortKind> kinds;
   for (const PortEvidence* evidence : ports) {
     auto kind = std::ranges::find_if(kinds, [&](const PortKind& known) {
@@ -74,7 +82,14 @@ std::vector<PortKind> rank_port_kinds(const PortList& ports) {
   }
   const bool has_infiniband =
       std::ranges::any_of(ports, [](const PortEvidence* one) { return one->port->fabric == Fabric::ib; });
-  for (PortKind& kind : kinds) kind.total_gbps = credited_gbps(kind, has_infiniband);
+  for (PortKind& kind : kinds) {
+    PortList dead = kind.is_front_end() ? PortList{} : of_dead_cards;
+    std::erase_if(dead, [&](const PortEvidence* one) {
+      return !is_same_model(*one, kind.first()) || one->gpus.empty() != kind.gpus.empty();
+    });
+    kind.total_gbps =
+        credited_gbps(kind, has_infiniband) + kind.first().gbps * static_cast<double>(count_cards(dead));
+  }
   for (PortKind& kind : kinds) {
     if (std::ranges::any_of(kinds, [&](const PortKind& other) { return is_outclassed(kind, other); }))
       kind.gpus = {};

@@ -7,6 +7,9 @@
 
 namespace presto {
 
+// A port that is this many times faster than another is of another class.
+inline constexpr double far_faster = 4;
+
 // Ports of one link layer, card model, rate and InfiniBand subnet.
 struct PortKind {
   PortList ports;
@@ -19,8 +22,9 @@ struct PortKind {
   bool is_front_end() const { return has_default_route || first().is_dpu(); }
 };
 
-// The likeliest first. Equally likely ones stay in PCI order, so that equal nodes choose alike.
-std::vector<PortKind> rank_port_kinds(const PortList& ports);
+// The likeliest first. Equally likely ones stay in PCI order, so that equal nodes choose alike. For that, a
+// kind also counts the cards of its model that are down.
+std::vector<PortKind> rank_port_kinds(const PortList& ports, const PortList& of_dead_cards);
 
 bool is_same_model(const PortEvidence& one, const PortEvidence& other);
 

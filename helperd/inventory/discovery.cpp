@@ -77,6 +77,8 @@ void read_pci_devices(Inventory& inventory, const Locator& locate) {
     // One that nouveau or vfio-pci holds is out of CUDA's reach, and out of its numbering.
     if (function.is_nvidia_gpu() && (function.driver.empty() || function.driver == "nvidia")) {
       inventory.gpus.push_back(read_gpu(function, locate(function)));
+    } else if (function.is_accelerator()) {
+      inventory.other_accelerators.push_back(locate(function));
     }
     if (card_model_of(function.id()).role == CardRole::dma_function)
       inventory.dma_functions.push_back({address, locate(function)});

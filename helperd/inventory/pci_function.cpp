@@ -68,6 +68,11 @@ bool PciFunction::is_nvidia_gpu() const {
   return vendor == nvidia_vendor && (device_class >> 8U) == 0x03;
 }
 
+// By the classes of cards that compute and drive no screen.
+bool PciFunction::is_accelerator() const {
+  return device_class == 0x0302 || device_class == 0x0380 || device_class == 0x1200;
+}
+
 // The kernel tells the same in several files. A container's sysfs may have only some of them.
 PciFunction read_pci_function(const std::string& folder) {
   PciFunction function;

@@ -17,6 +17,7 @@ struct PciFunction {
   std::string id() const;  // "1d0f:ec20"
   bool is_efa() const;
   bool is_nvidia_gpu() const;
+  bool is_accelerator() const;  // of any vendor
 };
 
 // The PCI function that a sysfs device folder is, or lies below (as a virtio device does).

@@ -108,6 +108,8 @@ class RecordedDevices {
     }
     if (function.is_nvidia_gpu()) {
       inventory_.gpus.push_back({.pci = function.address, .uuid = uuid, .locality = locality});
+    } else if (function.is_accelerator()) {
+      inventory_.other_accelerators.push_back(locality);
     }
     if (card_model_of(function.id()).role == CardRole::dma_function)
       inventory_.dma_functions.push_back({function.address, locality});

@@ -145,7 +145,7 @@ TEST_CASE("a storage card of the fabric's model on a GPU's switch is told by its
     server.add_card_per_gpu();
     server.add_card({.functions = 2}, server.gpu_places[0]);
     CHECK(server.rails() == "r0 r1 r2 r3");
-    CHECK(mentions(server.left_out(), "r5:1      on an extra card beside a GPU"));
+    CHECK(mentions(server.left_out(), "r5:1      on an extra card"));
     CHECK(codes(server.planned.findings) == Strings{"rails-guessed"});
     server.inventory.rdma_ports[0].rate_gbps /= 2;
     CHECK(server.rails() == "r0 r1 r2 r3");
@@ -289,6 +289,102 @@ TEST_CASE("a RoCE port without an address is left out, and named if it looks lik
   server.add_card({.fabric = Fabric::roce}, server.gpu_places[1]);
   CHECK(server.rails() == "r1");
   CHECK(codes(server.planned.findings) == Strings{"port-unaddressed"});
+}
+
+TEST_CASE("workers that take other ports because the fabric is down are told so") {
+  PlannedServer server(2);
+  SECTION("storage cards") {
+    for (const Locality& place : server.gpu_places) server.add_card({}, place).down = true;
+    server.add_card({}, server.on_node(0));
+    CHECK(server.rails() == "r2");
+  }
+  SECTION("the management port") {
+    server.add_card({.fabric = Fabric::roce}, server.on_node(0)).down = true;
+    server.add_card({Fabric::roce, "15b3:1015", 25, 1, true}, server.on_node(0));
+    CHECK(server.rails({.workers = 1, .fabric = Fabric::roce}) == "r1");
+  }
+  CHECK(mentions(server.said(), "[fabric-ports-down]"));
+}
+
+TEST_CASE("one port that is down or slow does not move a node onto its DPUs") {
+  for (const bool recorded : {false, true}) {
+    PlannedServer server(0);
+    server.inventory.recorded = recorded;
+    for (const int node : {0, 1}) server.add_card({.fabric = Fabric::roce}, server.on_node(node));
+    for (const int node : {0, 1})
+      server.add_card({Fabric::roce, "15b3:a2dc", 200, 2, node == 0}, server.on_node(node));
+    server.inventory.rdma_ports[1].rate_gbps /= 2;  // a file has no rates
+    CHECK(server.rails() == (recorded ? "r0 r1" : "r0"));
+    server.inventory.rdma_ports[1].down = true;
+    CHECK(server.rails() == "r0");
+  }
+}
+
+TEST_CASE("a storage port on a GPU's switch does not stand in for the fabric's port that is down") {
+  PlannedServer server(2);
+  server.add_card_per_gpu({.fabric = Fabric::roce});
+  server.add_card({.fabric = Fabric::roce, .gbps = 200}, server.gpu_places[0]);
+  server.inventory.rdma_ports[0].down = true;
+  CHECK(server.rails({.workers = 2}) == "r1");
+  CHECK(mentions(server.said(), "a nearer rail is down: r0:1"));
+}
+
+TEST_CASE("an extra port outside the IP network of all the others is left out, and a second plane is not") {
+  PlannedServer server(4);
+  const auto add_to_network = [&](int gpu, int network) {
+    server.add_card({.fabric = Fabric::roce}, server.gpu_places[gpu]);
+    server.inventory.net_devices.back().addresses = {text("10.{}.0.{}/16", 100 + network, gpu + 1)};
+  };
+  for (const int gpu : {0, 1, 2, 3}) add_to_network(gpu, 1);
+  add_to_network(0, 2);
+  CHECK(server.rails() == "r0 r1 r2 r3");
+  CHECK(mentions(server.left_out(), "outside the one IP network"));
+  for (const int gpu : {1, 2}) add_to_network(gpu, 2);
+  CHECK(server.rails() == "r0 r1 r2 r3 r4 r5 r6");
+}
+
+TEST_CASE("without switches, cards with two ports are extra beside a card with one port for each GPU") {
+  PlannedServer server(0);
+  server.inventory.recorded = true;
+  for (const int node : {0, 1}) server.add_gpu(server.on_node(node));
+  for (const int functions : {1, 2}) {
+    for (const int node : {0, 1})
+      server.add_card({.fabric = Fabric::roce, .functions = functions}, server.on_node(node));
+  }
+  CHECK(server.rails() == "r0 r1");
+  CHECK(codes(server.planned.findings) == Strings{"rails-guessed"});
+}
+
+TEST_CASE("another vendor's GPUs tell the fabric from storage too") {
+  PlannedServer server(2);
+  server.add_card_per_gpu();
+  server.add_card({}, server.on_node(0));
+  server.inventory.other_accelerators = server.gpu_places;
+  server.inventory.gpus.clear();
+  CHECK(server.rails() == "r0 r1");
+}
+
+TEST_CASE("a storage port does not make up the site's count for a GPU's card that has vanished") {
+  PlannedServer server(3);
+  for (const int gpu : {0, 1}) server.add_card({}, server.gpu_places[gpu]);
+  server.add_card({}, server.on_node(0));
+  server.site.expected_rails["ib"] = 3;
+  CHECK(server.rails().empty());
+}
+
+TEST_CASE("a faster port that loses, by its place or by having dropped in rate, is named") {
+  PlannedServer by_place(1);
+  by_place.add_card_per_gpu({Fabric::roce, "15b3:101d", 100});
+  by_place.add_card({}, by_place.on_node(0));
+  CHECK(by_place.rails() == "r0");
+  CHECK(mentions(by_place.said(), "r1:1 is taken not to be part of the fabric"));
+
+  PlannedServer dropped(0);
+  dropped.add_card({Fabric::roce, "15b3:101f", 25, 1, true}, dropped.on_node(0));
+  dropped.add_card({.gbps = 10}, dropped.on_node(0));
+  CHECK(dropped.rails() == "r0");
+  CHECK(mentions(dropped.said(),
+                 "r1:1 is left out: it runs at 10 Gb/s, where its card can run at 400 [port-slow]"));
 }
 
 TEST_CASE("where only its virtual function has an address, that stands in for the card") {
