@@ -12,6 +12,7 @@
 #include "spank/node/spank_items.hpp"
 #include "spank/node/step.hpp"
 #include "spank/node/task.hpp"
+#include "spank/node/task_watch.hpp"
 #include "spank/record/recording.hpp"
 #include "spank/submit/submission.hpp"
 
@@ -85,13 +86,15 @@ int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments
   return guarded([&] { presto::note_step_granted(spank); }, log_fault);
 }
 
-// So that the node's leader can kill a task that hangs before it reaches this plugin.
+// So that a task that hangs before it reaches this plugin can be named and killed.
 int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*/) {
-  if (placed_step == nullptr) return ESPANK_SUCCESS;
+  static unsigned calls = 0;
+  if (!presto::is_first_listing(calls) || placed_step == nullptr) return ESPANK_SUCCESS;
   return guarded(
       [&] {
-        placed_step->mailboxes.note_task_pid(presto::spank_item<int>(spank, S_TASK_ID),
-                                             presto::spank_item<pid_t>(spank, S_TASK_PID));
+        const int slot = presto::spank_item<int>(spank, S_TASK_ID);
+        placed_step->mailboxes.note_task_pid(slot, presto::spank_item<pid_t>(spank, S_TASK_PID));
+        if (slot + 1 == placed_step->slot_count()) presto::watch_for_first_task(*placed_step);
       },
       log_fault);
 }

@@ -8,15 +8,6 @@
 namespace presto {
 namespace {
 
-Finding absent_tasks(const IdSet& slots, const Deadline& deadline) {
-  Finding finding = make_finding(Code::task_silent,
-                                 text("a task did not get ready within {:g} s", deadline.allowed_seconds()),
-                                 "Look for a slow or hung plugin that plugstack.conf lists before this one. "
-                                 "To wait longer, raise --presto-timeout.");
-  finding.slots = slots;
-  return finding;
-}
-
 Finding stopped_tasks(const IdSet& slots, const Deadline& deadline) {
   Finding finding = make_finding(
       Code::task_silent, text("a task did not answer within {:.3g} s", deadline.allowed_seconds()),
@@ -27,6 +18,15 @@ Finding stopped_tasks(const IdSet& slots, const Deadline& deadline) {
 }
 
 }  // namespace
+
+Finding absent_tasks(const IdSet& slots, const Deadline& deadline) {
+  Finding finding = make_finding(Code::task_silent,
+                                 text("a task did not get ready within {:g} s", deadline.allowed_seconds()),
+                                 "Look for a slow or hung plugin that plugstack.conf lists before this one. "
+                                 "To wait longer, raise --presto-timeout.");
+  finding.slots = slots;
+  return finding;
+}
 
 Finding hung_file_system(const Request& request, double seconds) {
   return make_finding(Code::file_system_hung,

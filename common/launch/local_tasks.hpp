@@ -25,6 +25,9 @@ struct TaskOrder {
 std::string encode_task_order(const TaskOrder& order);
 TaskOrder decode_task_order(const std::string& order);
 
+// For tasks that have not reached the plugin by the deadline.
+Finding absent_tasks(const IdSet& slots, const Deadline& deadline);
+
 class TaskMail {
  public:
   TaskMail() = default;

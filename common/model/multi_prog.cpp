@@ -65,4 +65,8 @@ std::string program_of_rank(std::string_view file, int rank) {
   return {};
 }
 
+bool covers_every_rank(std::string_view file) {
+  return !program_of_rank(file, std::numeric_limits<int>::max()).empty();
+}
+
 }  // namespace presto

@@ -8,8 +8,7 @@
 namespace presto {
 
 // Slurm gives & no precedence over |: it works from left to right within each pair of brackets.
-bool constraint_admits(std::string_view constraint, std::string_view features) {
-  if (constraint.find('*') != std::string_view::npos) return true;
+bool constraint_admits(std::string_view constraint, std::string_view features, std::int64_t most_nodes) {
   struct Level {
     bool holds = true;
     bool next_is_alternative = false;
@@ -18,9 +17,13 @@ bool constraint_admits(std::string_view constraint, std::string_view features) {
   const std::vector<std::string> present = split(features, ',');
   std::vector<Level> levels(1);
   while (!constraint.empty()) {
-    const std::size_t length = std::min(constraint.find_first_of("&,|()[]"), constraint.size());
     const char first = constraint.front();
-    if (length > 0) {
+    const bool is_operator = std::string_view("&,|()[]").find(first) != std::string_view::npos;
+    const std::size_t length =
+        is_operator ? 1 : std::min(constraint.find_first_of("&,|()[]*", 1), constraint.size());
+    if (first == '*') {
+      if (parse_integer(constraint.substr(1, length - 1)).value_or(0) < most_nodes) return true;
+    } else if (!is_operator) {
       const bool negated = first == '!';
       const std::string_view name = constraint.substr(0, length).substr(negated ? 1 : 0);
       levels.back().add((std::ranges::find(present, name) != present.end()) != negated);
@@ -33,9 +36,16 @@ bool constraint_admits(std::string_view constraint, std::string_view features) {
       levels.pop_back();
       levels.back().add(holds);
     }
-    constraint.remove_prefix(std::max<std::size_t>(length, 1));
+    constraint.remove_prefix(length);
   }
   return levels.front().holds;
+}
+
+// Slurm shows a count without an upper limit as "2-0", and gives that many.
+NodeRange parse_node_range(const std::string& range) {
+  const std::size_t dash = range.find('-');
+  const std::int64_t fewest = parse_integer(range.substr(0, dash)).value_or(1);
+  return {fewest, std::max(fewest, parse_integer(range.substr(dash + 1)).value_or(0))};
 }
 
 int gpus_to_request(const std::set<int>& counts, int workers) {

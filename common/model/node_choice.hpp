@@ -25,8 +25,15 @@ struct MemoryCap {
 };
 
 // Whether a job with this --constraint may get a node with these features. A constraint that counts nodes,
-// as "fast*2" does, leaves the job's other nodes open, and so admits every node.
-bool constraint_admits(std::string_view constraint, std::string_view features);
+// as "fast*2" does, admits every node if the job may have more nodes than that.
+bool constraint_admits(std::string_view constraint, std::string_view features, std::int64_t most_nodes);
+
+// The numbers in a --nodes option.
+struct NodeRange {
+  std::int64_t fewest = 1;
+  std::int64_t most = 1;
+};
+NodeRange parse_node_range(const std::string& range);
 
 // The GPUs to ask for on each node, where the nodes have these numbers: the fewest that give each worker one,
 // or the most if none does. 0 if some node has none, since asking would shut it out.

@@ -81,6 +81,10 @@ bool Mailboxes::claim_leadership() const {
   return !shared_->has_leader.exchange(true);
 }
 
+bool Mailboxes::has_leader() const {
+  return shared_->has_leader;
+}
+
 void Mailboxes::show_leader_alive() const {
   ++shared_->signs_of_life;
 }

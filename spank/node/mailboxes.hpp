@@ -25,6 +25,7 @@ class Mailboxes {
 
   // True for the first task that asks, which then starts the leader.
   bool claim_leadership() const;
+  bool has_leader() const;
 
   // The leader counts up while it waits for other nodes, and the tasks wait for as long as it does.
   void show_leader_alive() const;

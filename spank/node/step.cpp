@@ -65,7 +65,8 @@ Step prepare_step(spank_t spank, const std::vector<std::string>& plugin_argument
   // Slurm's pmi2 plugin sets it after this hook. One from before is an outer step's, and means nothing here.
   spank_unsetenv(spank, "PMI_FD");
   Step step = describe_step(spank);
-  for (const char* name : {home_variable, multi_prog_variable, node_memory_variable, cpu_memory_variable})
+  for (const char* name :
+       {home_variable, multi_prog_variable, node_memory_variable, cpu_memory_variable, no_container_variable})
     spank_unsetenv(spank, name);
   if (listing_count() > 1) {
     step.findings += make_finding(

@@ -60,6 +60,8 @@ Environment with_users_ucx_values(spank_t spank, const Step& step) {
 // The worker keeps PMI2 if it would have had it without our options.
 void hand_over_pmi(spank_t spank, const Task& task, bool leader_used_it) {
   spank_unsetenv(spank, user_mpi_variable);
+  if (value_of(task.environment, pmi_tree_variable) == flat_pmi_tree)
+    spank_unsetenv(spank, pmi_tree_variable);
   if (task.pmi_socket() < 0) return;
   if (task.environment.contains(user_mpi_variable)) {
     drain_pmi_socket(task.pmi_socket());

@@ -70,6 +70,7 @@ std::optional<ProcessStat> stat_of_process(pid_t process) {
   if (columns.size() < 22) return std::nullopt;
   constexpr std::uint64_t forked_without_exec = 0x40;
   return ProcessStat{.parent = static_cast<pid_t>(column(4)),
+                     .is_stopped = columns.front() == "T",
                      .has_own_program = (column(9) & forked_without_exec) == 0,
                      .cpu_ms = (column(14) + column(15) + column(16) + column(17)) * 1000 /
                                static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK)),

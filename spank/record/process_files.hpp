@@ -15,6 +15,7 @@ namespace presto {
 
 struct ProcessStat {
   pid_t parent = 0;
+  bool is_stopped = false;
   bool has_own_program = false;  // it has called exec since its fork
   std::uint64_t cpu_ms = 0;      // with that of the children that it has waited for
   std::uint64_t resident_bytes = 0;

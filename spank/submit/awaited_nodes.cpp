@@ -53,7 +53,7 @@ TaskStarts read_task_starts() {
   const auto* table = static_cast<Process* const*>(::dlsym(RTLD_DEFAULT, "MPIR_proctable"));
   const auto* size = static_cast<const int*>(::dlsym(RTLD_DEFAULT, "MPIR_proctable_size"));
   if (table == nullptr || size == nullptr || *table == nullptr) return {};
-  TaskStarts starts{.all_answered = true};
+  TaskStarts starts{.is_known = true, .all_answered = true};
   for (const Process& task : std::span(*table, static_cast<std::size_t>(*size))) {
     if (task.pid != 0 && task.host_name != nullptr) starts.nodes.insert(task.host_name);
     starts.all_answered = starts.all_answered && task.pid != 0;
@@ -73,9 +73,8 @@ void await_task_starts(const WatchedStep& step, void (*on_look)(const TaskStarts
     const TaskStarts starts = read_task_starts();
     on_look(starts);
     if (starts.all_answered || is_shown(sign_step_abandoned) == true) break;
-    if (starts.nodes.empty()) continue;
-    if (!std::exchange(shown, true)) show_to_nodes(sign_nodes_awaited);
-    if (!worth_a_word.passed() || std::exchange(told, true)) continue;
+    if (!starts.nodes.empty() && !std::exchange(shown, true)) show_to_nodes(sign_nodes_awaited);
+    if (!starts.is_known || !worth_a_word.passed() || std::exchange(told, true)) continue;
     std::vector<std::string> nodes = nodes_of_step(step);
     std::erase_if(nodes, [&](const std::string& node) { return starts.nodes.contains(node); });
     tell_of_awaited(std::move(nodes), "waiting for Slurm to start the tasks, as during a Prolog");

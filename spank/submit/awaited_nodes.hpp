@@ -23,6 +23,7 @@ struct WatchedStep {
 
 // What the nodes' slurmstepds have answered to the launch.
 struct TaskStarts {
+  bool is_known = false;
   bool all_answered = false;
   bool some_failed = false;     // before the fork, as on an output file that cannot be opened
   std::set<std::string> nodes;  // that have answered

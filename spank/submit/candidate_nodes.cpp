@@ -27,9 +27,22 @@ std::vector<SlurmPartition> chosen_partitions(const SlurmOptions& slurm) {
   return chosen;
 }
 
+std::int64_t most_nodes(const SlurmOptions& slurm) {
+  return parse_node_range(slurm.in_effect("nodes")).most;
+}
+
+// --nodelist names nodes that a job or step must have. Slurm adds others if it is to have more.
+bool lists_all_nodes(const SlurmOptions& slurm) {
+  return std::ssize(host_set(slurm.in_effect("nodelist"))) >= most_nodes(slurm);
+}
+
+bool is_admitted(const SlurmOptions& slurm, const KnownNode& node) {
+  return constraint_admits(slurm.get("constraint"), node.features, most_nodes(slurm));
+}
+
 std::vector<std::string> candidate_names(const SlurmOptions& slurm) {
   if (slurm.is_set("clusters")) return {};
-  std::string list = slurm.in_effect("nodelist");
+  std::string list = lists_all_nodes(slurm) ? slurm.in_effect("nodelist") : "";
   if (list.empty() && slurm.is_set("reservation")) list = nodes_of_reservation(slurm.get("reservation"));
   if (list.empty()) {
     for (const SlurmPartition& partition : chosen_partitions(slurm)) list += partition.nodes + ',';
@@ -40,16 +53,32 @@ std::vector<std::string> candidate_names(const SlurmOptions& slurm) {
   return names;
 }
 
+// Those of a job's nodes that the options of its step rule out.
+std::set<std::string> nodes_ruled_out(const SlurmOptions& slurm, const std::vector<std::string>& of_job) {
+  std::set<std::string> out = host_set(slurm.get("exclude"));
+  if (lists_all_nodes(slurm)) {
+    const std::set<std::string> listed = host_set(slurm.in_effect("nodelist"));
+    std::ranges::copy_if(of_job, std::inserter(out, out.end()),
+                         [&](const std::string& name) { return !listed.contains(name); });
+  }
+  for (const KnownNode& node :
+       slurm.is_set("constraint") ? cluster_nodes(of_job) : std::vector<KnownNode>{}) {
+    if (!is_admitted(slurm, node)) out.insert(node.name);
+  }
+  return out;
+}
+
 }  // namespace
 
 std::vector<KnownNode> candidate_nodes(const SlurmOptions& slurm) {
   const std::vector<std::string> names = candidate_names(slurm);
   if (names.empty()) return {};
   std::vector<KnownNode> nodes = cluster_nodes(names);
-  const std::string constraint = slurm.get("constraint");
   const std::int64_t megabytes = parse_megabytes(slurm.get("mem")).value_or(0);
+  const std::vector<KnownNode> listed = cluster_nodes(expand_host_list(slurm.in_effect("nodelist")));
+  const bool lists_gpu_nodes = !listed.empty() && std::ranges::count(listed, 0, &KnownNode::gpus) == 0;
   std::erase_if(nodes, [&](const KnownNode& node) {
-    return node.megabytes < megabytes || !constraint_admits(constraint, node.features);
+    return node.megabytes < megabytes || !is_admitted(slurm, node) || (lists_gpu_nodes && node.gpus == 0);
   });
   return nodes;
 }
@@ -73,8 +102,6 @@ std::set<int> unrequested_gpus_of_job(const SlurmOptions& slurm, std::uint32_t j
   if (slurm_load_job(&answer, id, SHOW_DETAIL) != SLURM_SUCCESS)
     return {};  // srun is about to fail on it too
   const SlurmAnswer<job_info_msg_t> owner(answer, slurm_free_job_info_msg);
-  const std::set<std::string> named = host_set(slurm.in_effect("nodelist"));
-  const std::set<std::string> excluded = host_set(slurm.get("exclude"));
   const auto component = parse_integer(slurm.get("het-group"));
   std::set<int> counts;
   for (const job_info_t& job : std::span(answer->job_array, answer->record_count)) {
@@ -85,8 +112,9 @@ std::set<int> unrequested_gpus_of_job(const SlurmOptions& slurm, std::uint32_t j
       if (or_empty(request).find("gpu") != std::string::npos) return {};
     }
     const std::vector<std::string> nodes = expand_host_list(or_empty(job.nodes));
+    const std::set<std::string> ruled_out = nodes_ruled_out(slurm, nodes);
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      if (excluded.contains(nodes[i]) || (!named.empty() && !named.contains(nodes[i]))) continue;
+      if (ruled_out.contains(nodes[i])) continue;
       counts.insert(i < job.gres_detail_cnt ? gpus_in_gres(or_empty(job.gres_detail_str[i])) : 0);
     }
   }

@@ -10,8 +10,9 @@
 
 namespace presto {
 
-// Those that --nodelist names. Without it, those of the partition and reservation that --exclude,
-// --constraint and --mem leave. Empty if they are not known. Throws Refusal.
+// Those that --nodelist names, if that is all that the job gets. Otherwise those of the partition and
+// reservation that --exclude, --constraint and --mem leave; beside listed nodes that all have GPUs, only
+// nodes with GPUs. Empty if they are not known. Throws Refusal.
 std::vector<KnownNode> candidate_nodes(const SlurmOptions& slurm);
 
 // Of the partitions that the job may run in. Throws Refusal.

@@ -97,7 +97,7 @@ std::string nodes_of_partition_line(const SlurmConf& conf, const std::string& li
   const bool takes_all =
       std::ranges::any_of(lists, [](const std::string& one) { return in_lower_case(one) == "all"; });
   for (const auto& [name, node] : nodes) {
-    if (takes_all || (!features.empty() && constraint_admits(join(features, "|"), node.features)))
+    if (takes_all || (!features.empty() && constraint_admits(join(features, "|"), node.features, 1)))
       lists.push_back(name);
   }
   return join(lists, ",");

@@ -4,9 +4,12 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "common/base/format.hpp"
+#include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/system/files.hpp"
 #include "spank/slurm_api.hpp"
 
 namespace presto {
@@ -66,17 +69,44 @@ void SlurmOptions::reset(const char* name) {
   reset_(options_, name);
 }
 
+SlurmOptions::Table SlurmOptions::table() const {
+  char* letters = nullptr;
+  Table made{{create_table_(options_, &letters), destroy_table_}, or_empty(letters)};
+  void* copied = letters;
+  free_(&copied);
+  return made;
+}
+
 // Slurm wants the option's number, which differs between releases.
 bool SlurmOptions::was_typed(const char* name) const {
   if (!is_set(name)) return false;
-  char* letters = nullptr;
-  const std::unique_ptr<option, void (*)(option*)> table(create_table_(options_, &letters), destroy_table_);
-  void* unused = letters;
-  free_(&unused);
-  for (const option* entry = table.get(); entry->name != nullptr; ++entry) {
+  const Table known = table();
+  for (const option* entry = known.entries.get(); entry->name != nullptr; ++entry) {
     if (std::strcmp(entry->name, name) == 0) return set_by_cli_(options_, entry->val);
   }
   return false;
+}
+
+CommandLine SlurmOptions::command_line() const {
+  constexpr std::size_t max_command_bytes = std::size_t{64} << 20U;
+  std::vector<std::string> words =
+      split(read_file("/proc/self/cmdline", max_command_bytes).value_or(""), '\0');
+  if (words.empty()) return {};
+  words.pop_back();  // what follows the last word's end
+  const std::vector<char*> pointers = c_strings(words);
+  const Table known = table();
+  CommandLine line;
+  const int next_of_slurm = std::exchange(optind, 0);
+  const int complains = std::exchange(opterr, 0);
+  for (int number = 0; (number = ::getopt_long(static_cast<int>(words.size()), pointers.data(),
+                                               known.letters.c_str(), known.entries.get(), nullptr)) != -1;) {
+    for (const option* entry = known.entries.get(); entry->name != nullptr; ++entry) {
+      if (entry->val == number) line.options[entry->name] = or_empty(optarg);
+    }
+  }
+  line.operands.assign(words.begin() + std::exchange(optind, next_of_slurm), words.end());
+  opterr = complains;
+  return line;
 }
 
 void SlurmOptions::replace_mpi_type(const char* type) {

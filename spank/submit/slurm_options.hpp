@@ -7,9 +7,18 @@
 #include <getopt.h>
 
 #include <initializer_list>
+#include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
 namespace presto {
+
+// As it was typed, before Slurm adjusted anything.
+struct CommandLine {
+  std::map<std::string, std::string> options;  // by long name, with other plugins' too
+  std::vector<std::string> operands;
+};
 
 class SlurmOptions {
  public:
@@ -28,10 +37,19 @@ class SlurmOptions {
   // On the command line or an #SBATCH line, and not from a variable.
   bool was_typed(const char* name) const;
 
+  CommandLine command_line() const;
+
   // For srun, which before 23.11 has loaded its MPI plugin by the time that the options are known.
   void replace_mpi_type(const char* type);
 
  private:
+  // What getopt_long() takes.
+  struct Table {
+    std::unique_ptr<option, void (*)(option*)> entries;
+    std::string letters;
+  };
+  Table table() const;
+
   void* options_;
   bool (*is_set_)(void*, const char*);
   char* (*get_)(void*, const char*);

@@ -28,6 +28,9 @@ std::atomic<bool> absence_told = false;
 std::atomic<bool> all_tasks_forked = false;
 std::atomic<bool> some_launch_failed = false;
 
+// A slurmstepd that has waited this long for its tasks says so, and kills them.
+std::optional<Deadline> tasks_given_up;
+
 // srun takes this as the order to kill the step, and then waits no longer than Slurm's KillWait.
 void end_step() {
   ::kill(::getpid(), SIGTERM);
@@ -78,6 +81,7 @@ void keep_watch(const WatchedStep& step) {
 
 void watch_step(const WatchedStep& step) {
   is_shown(sign_plugin_acts);  // keeps the pmi2 plugin loaded, however soon the step ends
+  tasks_given_up.emplace(step.timeout);
   std::thread([step] {
     try {
       keep_watch(step);
@@ -95,6 +99,7 @@ void repeat_refusal() {
 
 int judge_ended_step(int status, bool has_container, bool has_io_files) {
   if (is_shown(sign_plugin_acts) != false) return status;
+  if (status == 128 + SIGKILL && tasks_given_up && tasks_given_up->passed()) return status;
   // Where the tasks never came as far as our plugin, Slurm or the container's plugin has said why. On 22.05
   // srun's status is 0 after a launch that failed, as on a file that a node cannot open.
   const bool workers_ran = status == 0 ? all_tasks_forked || !(some_launch_failed || has_io_files)

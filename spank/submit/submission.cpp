@@ -8,7 +8,6 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/node_choice.hpp"
-#include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
 #include "spank/node/spank_items.hpp"
@@ -50,19 +49,16 @@ void close_launch(int status, void* /*argument*/) noexcept {
   }
 }
 
-std::vector<std::string> words_of_command_line() {
-  constexpr std::size_t max_command_bytes = std::size_t{64} << 20U;
-  return split(read_file("/proc/self/cmdline", max_command_bytes).value_or(""), '\0');
-}
-
-// pyxis may import an image for many minutes before our hook runs on any node.
-bool asks_for_container() {
-  std::vector<std::string> words = words_of_command_line();
-  for (const auto& [name, value] : parse_environment(environ)) words.push_back(name);
-  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
-    return word.starts_with("--container") || word.starts_with("PYXIS_CONTAINER_") ||
-           word.find("SPANK_OPTION_pyxis_") != std::string::npos;
-  });
+// pyxis may import an image for many minutes before our hook runs on any node. Its options are also
+// variables, such as PYXIS_CONTAINER_IMAGE, and those that sbatch leaves to the job's steps.
+bool asks_for_container(const CommandLine& line) {
+  const auto names_container = [](const auto& variable) {
+    const std::string name = in_lower_case(variable.first);
+    return (name.starts_with("pyxis_") || name.find("spank_option_") != std::string::npos) &&
+           (name.ends_with("_container_image") || name.ends_with("_container_name"));
+  };
+  return line.options.contains("container-image") || line.options.contains("container-name") ||
+         std::ranges::any_of(parse_environment(environ), names_container);
 }
 
 [[noreturn]] void refuse_heterogeneous() {
@@ -110,8 +106,9 @@ void choose_mpi_type(SlurmOptions& slurm) {
 }
 
 void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSettings& settings) {
+  const CommandLine line = slurm.command_line();
   // Before the next component, for which srun would object to the --mpi that we set.
-  if (std::ranges::count(words_of_command_line(), ":") > 0) refuse_heterogeneous();
+  if (std::ranges::count(line.operands, ":") > 0) refuse_heterogeneous();
   const int workers = request.workers;
   std::vector<std::string> added;
   if (workers > 0) added.push_back(set_tasks_of_step(slurm, workers));
@@ -123,10 +120,12 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
   tell_nodes(home_variable, or_empty(std::getenv("HOME")));
   launch = new Launch{.timeout = request.timeout,
                       .has_exchange = slurm.get("mpi") == "pmi2",
-                      .has_container = asks_for_container(),
+                      .has_container = asks_for_container(line),
                       .has_io_files = slurm.any_set({"input", "output", "error"}),
                       .hides_stderr = slurm.any_set({"output", "error"})};
   ::on_exit(close_launch, nullptr);
+  tell_nodes(no_container_variable, launch->has_container ? "" : "1");
+  if (launch->has_exchange) ::setenv(pmi_tree_variable, flat_pmi_tree, 0);
   if (workers == 0) return;
 
   const bool makes_allocation = !slurm.is_set("jobid");  // which SLURM_JOB_ID sets too

@@ -4,9 +4,13 @@
 #include <optional>
 #include <utility>
 
+#include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
+#include "common/model/multi_prog.hpp"
+#include "common/model/node_choice.hpp"
+#include "common/system/files.hpp"
 #include "spank/host_list.hpp"
 
 namespace presto {
@@ -24,18 +28,6 @@ std::map<std::string, std::string>& inherited_counts() {
       text("{} contradicts --presto-workers={}, which starts that many tasks on each node", typed, workers),
       "Leave the task count out. For a step that is not the workers, such as the coordinator, add "
       "--presto-workers=off."));
-}
-
-struct NodeRange {
-  std::int64_t fewest = 1;
-  std::int64_t most = 1;
-};
-
-// Slurm shows a count without an upper limit as "2-0", and gives that many.
-NodeRange parse_node_range(const std::string& range) {
-  const std::size_t dash = range.find('-');
-  const std::int64_t fewest = parse_integer(range.substr(0, dash)).value_or(1);
-  return {fewest, std::max(fewest, parse_integer(range.substr(dash + 1)).value_or(0))};
 }
 
 // How often the node list names each node.
@@ -68,6 +60,14 @@ bool packs_tasks(const SlurmOptions& slurm) {
   return distribution.find("pack") != std::string::npos && distribution.find("nopack") == std::string::npos;
 }
 
+// A file that ends with "*" suits any number of tasks.
+bool has_open_multi_prog_file(const SlurmOptions& slurm) {
+  if (!slurm.is_set("multi-prog")) return false;
+  constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;  // far more than srun takes
+  const std::vector<std::string> operands = slurm.command_line().operands;
+  return !operands.empty() && covers_every_rank(read_file(operands.front(), max_file_bytes).value_or(""));
+}
+
 struct TaskTotal {
   std::int64_t tasks = 0;
   std::string source;  // for messages
@@ -76,10 +76,33 @@ struct TaskTotal {
 std::optional<TaskTotal> chosen_task_total(const SlurmOptions& slurm) {
   const std::int64_t tasks = parse_integer(slurm.in_effect("ntasks")).value_or(0);
   if (slurm.was_typed("ntasks")) return TaskTotal{tasks, text("--ntasks={}", tasks)};
-  // srun has counted the ranks in the file. A file with only "*" names no count.
-  if (slurm.is_set("multi-prog") && tasks > parse_node_range(slurm.in_effect("nodes")).fewest)
+  // srun has counted the ranks in the file.
+  if (slurm.is_set("multi-prog") && !has_open_multi_prog_file(slurm))
     return TaskTotal{tasks, text("a --multi-prog file with {} tasks", tasks)};
   return std::nullopt;
+}
+
+// srun has cut the typed nodes down to the ranks that the file numbers.
+void restore_typed_nodes(SlurmOptions& slurm) {
+  const CommandLine line = slurm.command_line();
+  const std::string list = value_of(line.options, "nodelist");
+  const bool names_nodes = !list.empty() && list.find('/') == std::string::npos;  // and not a file
+  if (names_nodes) slurm.set("nodelist", list);
+  if (line.options.contains("nodes")) {
+    slurm.set("nodes", line.options.at("nodes"));
+  } else if (names_nodes) {
+    const std::string of_job = value_of(inherited_counts(), "nodes");
+    slurm.set("nodes", of_job.empty() ? std::to_string(listed_nodes(slurm).size()) : of_job);
+  }
+}
+
+// Where nothing else tells the number of nodes, it is the fewest that run the tasks asked for: those of
+// SLURM_NTASKS outside a job, or the ranks that a --multi-prog file numbers before its "*".
+void fix_nodes_for_least_tasks(SlurmOptions& slurm, std::int64_t numbered_ranks, int workers) {
+  if (slurm.any_set({"nodes", "jobid"}) || !listed_nodes(slurm).empty()) return;
+  const std::int64_t of_variable = parse_integer(value_of(inherited_counts(), "ntasks")).value_or(0);
+  const std::int64_t tasks = std::max(numbered_ranks, of_variable % workers == 0 ? of_variable : 0);
+  if (tasks > workers) slurm.set("nodes", std::to_string((tasks + workers - 1) / workers));
 }
 
 // Left with a range, Slurm would spread the tasks over as many nodes as it can.
@@ -132,15 +155,25 @@ std::string set_tasks_of_step(SlurmOptions& slurm, int workers) {
     if (listed_nodes(slurm).empty()) put_inherited_counts_back(slurm);  // the list is the allocation's
     return "--distribution=arbitrary";
   }
-  if (const auto total = chosen_task_total(slurm)) fix_nodes_for_total(slurm, *total, workers);
+  const std::optional<TaskTotal> total = chosen_task_total(slurm);
+  if (total) fix_nodes_for_total(slurm, *total, workers);
+  const bool has_open_file = !total && has_open_multi_prog_file(slurm);
+  const std::int64_t numbered_ranks =
+      has_open_file ? parse_integer(slurm.in_effect("ntasks")).value_or(0) : 0;
+  if (has_open_file) restore_typed_nodes(slurm);
   // As without us, --nodelist names nodes that the step must have, and cuts the job's count down only where
   // tasks are packed.
   if (!slurm.is_set("nodes") && inherited_counts().contains("nodes")) {
     const std::size_t listed = packs_tasks(slurm) ? listed_nodes(slurm).size() : 0;
     slurm.set("nodes", listed > 0 ? std::to_string(listed) : inherited_counts().at("nodes"));
   }
+  fix_nodes_for_least_tasks(slurm, numbered_ranks, workers);
 
   const std::optional<std::int64_t> nodes = fixed_node_count(slurm);
+  if (nodes && *nodes * workers < numbered_ranks)
+    refuse_task_count(
+        text("a --multi-prog file that numbers {} tasks, on {},", numbered_ranks, counted(*nodes, "node")),
+        workers);
   if (nodes) {
     slurm.set("ntasks", std::to_string(*nodes * workers));
   } else {
@@ -157,8 +190,12 @@ void set_tasks_of_allocation(SlurmOptions& slurm, int workers, bool has_whole_no
   if (lays_out_each_task(slurm, workers)) return;
   const std::optional<TaskTotal> total = chosen_task_total(slurm);
   if (total) fix_nodes_for_total(slurm, *total, workers);
-  if (!slurm.is_set("overcommit") && (total || !has_whole_nodes || !fixed_node_count(slurm)))
+  const std::optional<std::int64_t> nodes = fixed_node_count(slurm);
+  if (!slurm.is_set("overcommit") && (total || !has_whole_nodes || !nodes))
     slurm.set("ntasks-per-node", std::to_string(workers));
+  // slurmctld multiplies these by the total, which sbatch has worked out before it knew of the workers.
+  if (nodes && slurm.any_set({"gpus-per-task", "tres-per-task"}))
+    slurm.set("ntasks", std::to_string(*nodes * workers));
 }
 
 }  // namespace presto

@@ -96,7 +96,8 @@ only_error() {
   for node in n1 n2; do cover $node "$CLUSTER/plugstack.conf" < /dev/null; done
   user srun -w n1,n2 --presto-workers=2 true
   is "$status $(lines_with '[plugin-absent]')" "1 1"
-  user srun -w n1 --presto-workers=2 --presto-timeout=1 sleep 300
+  # Neither of these asks for a container.
+  PYXIS_CONTAINER_MOUNTS=/a:/a user srun -w n1 --presto-workers=2 --presto-timeout=1 sh -c 'sleep 300' --container-name=w
   [[ $status != 0 && $status != 124 ]]
   is "$(lines_with '[plugin-absent]')" 1
 }
@@ -116,6 +117,14 @@ only_error() {
     HUNG_TASK=$task refused task-silent "${step[@]}" --presto-timeout=3
     only_error "n$((task / 2 + 1))*slot $((task % 2))*"
   done
+}
+
+@test "a node's only task that hangs is named too, and neither node nor plugin is blamed" {
+  sed -i "1i required $PREFIX/tests/hung_task.so" "$CLUSTER/plugstack.conf"
+  HUNG_TASK=1 refused task-silent -w "n[1-3]" --presto-workers=1 --presto-timeout=2
+  only_error 'n2*slot 0*'
+  HUNG_TASK=0 refused task-silent -w n1 --presto-workers=1 --presto-timeout=2
+  is "$(lines_with presto:)" 2
 }
 
 @test "a task that is stopped during the checks keeps every worker from starting" {

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
-# rig: GPUS=4
-# Launches under the settings that sites have. n1 and n2 claim 8 CPUs, 4 GB and 4 GPUs; n3 has no GPU.
+# rig: GPUS=4 NODES=5
+# Launches under the settings that sites have. Each node claims 8 CPUs and 4 GB. n1 and n2 have 4 GPUs, and n5 has 2.
 
 load cluster
 
 two=(--presto-workers=2 --presto-ucx=off)
 
-all_idle() { [ "$(sinfo -h -p all -t idle -o %D 2> /dev/null)" = 3 ]; }
+all_idle() { [ "$(sinfo -h -p wide -t idle -o %D 2> /dev/null)" = 5 ]; }
 has_ended() { ! kill -0 "$1" 2> /dev/null || [[ $(ps -o stat= "$1") == Z* ]]; }
 
 # restart DAEMON COMMAND...
@@ -23,22 +23,25 @@ setup_file() {
   # shellcheck disable=SC2016
   printf '#!/bin/sh\nwhile [ -e "$0.holds-$SLURMD_NODENAME" ]; do /bin/sleep 0.1; done\n' > "$CLUSTER/prolog"
   chmod 755 "$CLUSTER/prolog"
-  sed -i 's/^Name=/NodeName=n[1-2] &/' "$CLUSTER/gres.conf"
+  printf 'NodeName=%s Name=gpu File=/dev/nvidia[0-%s]\n' 'n[1-2]' 3 n5 1 > "$CLUSTER/gres.conf"
   cat >> "$SLURM_CONF" << END
 Prolog=$CLUSTER/prolog
 MessageTimeout=60
+TreeWidth=2
 BatchStartTimeout=120
 NodeName=DEFAULT Sockets=2 CoresPerSocket=4 RealMemory=4096
 NodeName=n[1-2] Gres=gpu:4 Features=g4,fast,other
-NodeName=n3 Features=plain,fast
+NodeName=n[3-4] Features=plain,fast
+NodeName=n5 Gres=gpu:2
 NodeSet=with-gpus Feature=g4
-PartitionName=all Nodes=ALL Default=YES
+PartitionName=mixed Nodes=n[1-3] Default=YES
+PartitionName=wide Nodes=ALL
 PartitionName=per-node Nodes=with-gpus DefMemPerNode=100 MaxMemPerNode=3000
 PartitionName=per-cpu Nodes=n[1-2] DefMemPerCPU=10 MaxMemPerCPU=300
 PartitionName=roomy Nodes=n[1-2] DefMemPerCPU=10 MaxMemPerCPU=9000
 END
   restart slurmctld slurmctld -c
-  for node in n1 n2 n3; do restart $node on-node $node slurmd; done
+  for node in n1 n2 n3 n4 n5; do restart $node on-node $node slurmd; done
   eventually all_idle
 }
 
@@ -62,6 +65,10 @@ mixed_partition_works() {
     placed $choice "${two[@]}"
     is "$placed$output" "n1 2 4096"
   done
+  placed -N2 -C 'g4*2' "${two[@]}"
+  is "$placed" "n1,n2 4 4096"
+  placed -p wide -N2 -w n1 -x n2 "${two[@]}" --presto-allow-mixed
+  is "$placed" "n1,n5 4 4096"
 }
 
 caps_work() {
@@ -95,8 +102,21 @@ caps_work() {
 }
 
 @test "a step on the GPU nodes of a mixed allocation gets their GPUs" {
-  user salloc -Q -N3 --exclusive srun -N2 -x n3 "${two[@]}" printenv CUDA_DEVICE_ORDER
-  is "$(lines_with PCI_BUS_ID)" 4
+  for choice in -xn3 -Cg4; do
+    user salloc -Q -N3 --exclusive srun -N2 $choice "${two[@]}" printenv CUDA_DEVICE_ORDER
+    is "$(lines_with PCI_BUS_ID)" 4
+  done
+}
+
+@test "a job with --gpus-per-task gets a GPU for each worker" {
+  for choice in -wn1,n2 '-N2 --threads-per-core=1'; do
+    # shellcheck disable=SC2086
+    user salloc -Q --immediate=30 $choice --gpus-per-task=1 "${two[@]}" srun printenv CUDA_DEVICE_ORDER
+    is "$(lines_with PCI_BUS_ID)" 4
+  done
+  user sbatch -Q --gpus-per-task=1 "${two[@]}" -o log --wrap 'srun printenv CUDA_DEVICE_ORDER'
+  eventually no_jobs
+  is "$(grep -c PCI_BUS_ID log)" 2
 }
 
 @test "a step's --mem caps its workers where Slurm hands out memory" {
@@ -105,15 +125,26 @@ caps_work() {
 }
 
 @test "a node in a long Prolog is waited for, and named" {
-  touch "$CLUSTER/prolog.holds-n2"
-  user sbatch -Q -w n1,n2 "${two[@]}" --presto-timeout=3 -o log --wrap 'srun echo started'
+  touch "$CLUSTER/prolog.holds-n4"
+  user sbatch -Q -p wide -N5 --presto-workers=2 --presto-ucx=tcp --presto-gpus=off --presto-timeout=6 -o log \
+    --wrap 'srun echo started'
   eventually grep -qs nodes-awaited log
-  sleep 2 # past the timeout and the roll call, after which a silent node is named
-  rm "$CLUSTER/prolog.holds-n2"
+  # Past the timeout, and past the 15 s for which n5 would try to reach n4, its parent in PMI2's tree.
+  sleep 12
+  rm "$CLUSTER/prolog.holds-n4"
   eventually no_jobs
   run cat log
-  [[ $output == *"presto: note: n2: waiting "*Prolog*"[nodes-awaited]"* ]]
-  is "$(lines_with presto:) $(lines_with started)" "1 4"
+  echo "$output"
+  [[ $output == *"presto: note: n4: waiting "*Prolog*"[nodes-awaited]"* ]]
+  is "$(lines_with presto:) $(lines_with started)" "1 10"
+}
+
+@test "a step whose nodes are all in their Prolog says what it waits for" {
+  touch "$CLUSTER"/prolog.holds-n{1,2}
+  in_background as-user srun -w n1,n2 "${two[@]}" true > log 2>&1
+  eventually grep -qs 'n\[1-2]: waiting .*nodes-awaited' log
+  rm "$CLUSTER"/prolog.holds-*
+  wait $!
 }
 
 @test "where Slurm leaves SIGCHLD blocked, the checks end and the worker has it back" {

@@ -73,6 +73,28 @@ sorted() { sort <<< "$output" | xargs; }
   [[ $status != 0 && $output == *"a --multi-prog file with 4 tasks"*"[task-count]"* ]]
 }
 
+@test "a --multi-prog file that ends with * suits any number of nodes" {
+  printf '%s\n' '0-2 hostname' '* hostname' > open.conf
+  user salloc -Q -N3 "${two[@]}" srun --multi-prog open.conf
+  is "$(sorted)" "n1 n1 n2 n2 n3 n3"
+  user srun "${two[@]}" --multi-prog open.conf
+  is "$(sorted)" "n1 n1 n2 n2"
+  user srun -N1 "${two[@]}" --multi-prog open.conf
+  [[ $status != 0 && $output == *"numbers 3 tasks"*"[task-count]"* ]]
+  echo '* hostname' > all.conf
+  for nodes in -N2 "-wn[1-2]"; do
+    user srun -Q "$nodes" "${two[@]}" --multi-prog all.conf
+    is "$(grep -x 'n.' <<< "$output" | sort | xargs)" "n1 n1 n2 n2"
+  done
+}
+
+@test "outside a job SLURM_NTASKS tells the number of nodes, and gives way to what is typed" {
+  SLURM_NTASKS=4 user srun "${two[@]}" hostname
+  is "$(sorted)" "n1 n1 n2 n2"
+  SLURM_NTASKS=4 user srun -N1 "${two[@]}" hostname
+  is "$(sorted)" "n1 n1"
+}
+
 @test "under --multi-prog the UCX that is checked is that of the ranks' program" {
   mkdir own
   cp -L "$(cc -print-file-name=libucp.so.0)" own/

@@ -7,11 +7,17 @@ namespace presto::test {
 
 TEST_CASE("a constraint is read from left to right, as Slurm reads it") {
   for (const char* met : {"", "a", "a&b", "a,b", "c|b", "[c|a]", "(c&d)|(a&b)", "a&!c", "c*2", "[a*1&c*2]"})
-    CHECK(constraint_admits(met, "a,b"));
+    CHECK(constraint_admits(met, "a,b", 3));
   for (const char* unmet : {"c", "ab", "a&c", "a|b&c", "b&(c|d)", "!a", "[c|d]&a"})
-    CHECK_FALSE(constraint_admits(unmet, "a,b"));
-  CHECK_FALSE(constraint_admits("a", ""));
-  for (const char* damaged : {")", "((a", "&", "!"}) CHECK_NOTHROW(constraint_admits(damaged, "a"));
+    CHECK_FALSE(constraint_admits(unmet, "a,b", 3));
+  CHECK_FALSE(constraint_admits("a", "", 3));
+  for (const char* damaged : {")", "((a", "&", "!", "*"}) CHECK_NOTHROW(constraint_admits(damaged, "a", 3));
+}
+
+TEST_CASE("a constraint that counts all of a job's nodes holds for each") {
+  CHECK(constraint_admits("a*2", "a,b", 2));
+  CHECK_FALSE(constraint_admits("c*2", "a,b", 2));
+  CHECK_FALSE(constraint_admits("(a&c)*2", "a,b", 2));
 }
 
 TEST_CASE("the GPUs that are asked for shut out only nodes that could not run the workers") {
