@@ -35,7 +35,8 @@ bool is_size_key(std::string_view key) {
   return std::ranges::any_of(
       std::initializer_list<std::string_view>{
           "max-memory", "max-total-memory", "memory-per-node", "headroom-per-node", "spill-per-node",
-          "max-buffer-size", "max-response-size", "broadcast-table-size", "reserved-capacity"},
+          "max-buffer-size", "max-response-size", "broadcast-table-size", "reserved-capacity",
+          "aggregation-memory", "index-memory", "max-output-size"},
       [&](std::string_view end) { return key.ends_with(end); });
 }
 

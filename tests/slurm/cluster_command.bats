@@ -22,7 +22,7 @@ for drivers in 3 5; do
     --set catalog/tpch.properties:a.b=$drivers --coordinator-set query.max-history=$drivers --coordinator-heap 2g)"
   presto-slots cluster status --json > status$drivers
   ./run-sql "SELECT $drivers;"
-  presto-slots cluster up --kind cpu --dir second 2> second.log || true
+  presto-slots cluster up --kind cpu --dir second &> second.log || true
   pid=$(< "$PRESTO_RUN_DIR/worker-1/pid")
   echo "$(ps -o comm= "$pid") of $(ps -o comm= "$(ps -o ppid= "$pid" | xargs)")"
   grep -E '^SigBlk' "/proc/$pid/status"
@@ -58,6 +58,47 @@ squeue -h -s -o 'left: %j' | grep -E 'workers|coordinator' || true
 END
   is "$status" 0
   [[ $output == *"is degraded"*"worker 0 "*" up"*"worker 1 "*" ended"*"n2: worker 1 has ended [server-ended]"*"status 1"*"is down" ]]
+  nothing_is_left
+}
+
+@test "a start that fails also fails its eval, and down never takes a cluster that is down for one that runs" {
+  in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
+PRESTO_SERVER=earlier
+presto-slots cluster up --kind cpu
+eval "$(presto-slots cluster up --kind cpu)" || echo "failed, with <$PRESTO_SERVER>"
+presto-slots cluster down
+presto-slots cluster up --kind cpu --dir mine
+presto-slots cluster down || echo "status $?"
+cp mine/cluster.json here.json
+jq '.host = "elsewhere"' here.json > mine/cluster.json
+env PATH=/absent "$(command -v presto-slots)" cluster down --dir mine || jq -r .state mine/cluster.json
+presto-slots cluster down --dir mine
+END
+  [[ $status = 0 && $output == *"failed, with <>"*"/presto-"+([0-9])" is down"* ]]
+  [[ $output == *"runs another [cluster-unknown]"*"status 1"*"[server-not-stopped]"*$'\nup\n'*"mine is down" ]]
+  nothing_is_left
+}
+
+@test "a cluster is starting while its CPU set-up runs, and down calls it off" {
+  in_allocation -N1 --gpus-per-node=2 --presto-workers=2 --presto-ucx=tcp << 'END'
+presto-slots cluster up --dir run --cpu-setup 'touch began; sleep 300' &
+until [ -e began ]; do sleep 0.1; done
+presto-slots cluster status --dir run --json | jq -r .state
+presto-slots cluster down --dir run
+wait $! || echo "status $?"
+END
+  [[ $output == *starting*"status 1" && ! -e run/step.json ]]
+  nothing_is_left
+}
+
+@test "what a set-up command leaves running lives as long as the client, whose children end also at a terminal" {
+  printf '#!/bin/bash\nsleep 300 &\nkill "$(< "$PRESTO_RUN_DIR/worker-0/pid")"\nwait\n' > sbatch/bench
+  chmod 755 sbatch/bench
+  in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
+presto-slots cluster run --kind cpu --setup 'sleep 300 & echo $! > monitor' sh -c 'grep State /proc/$(cat monitor)/status'
+script -qec 'trap "" HUP; presto-slots cluster run --kind cpu ./bench' /dev/null || echo "status $?"
+END
+  [[ $output == *"(sleeping)"*"[server-ended]"*"status 1" ]]
   nothing_is_left
 }
 
@@ -183,7 +224,8 @@ END
 @test "CPU workers run from an image, where an env file beats it and a server has a temporary folder of its own" {
   make_image image.sqsh A=image B=image TMPDIR=/absent LIBCUDF_KERNEL_CACHE_PATH=/usr/data/cache
   printf '\xef\xbb\xbf# from Windows\r\nset -eux\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n[ -n "${D:-}" ] && E=1' > worker.env
-  echo B=own > coordinator.env
+  export FROM_HOST=own
+  echo 'B=$(printenv FROM_HOST)' > coordinator.env
   printf '#!/bin/sh\necho "sees $A $B $C $UCX_NET_DEVICES $(mktemp) $LIBCUDF_KERNEL_CACHE_PATH"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
   chmod 755 sbatch/config/server
   PRESTO_WORKER_IMAGE=image.sqsh PRESTO_COORDINATOR_IMAGE=$PWD/image.sqsh PRESTO_MOUNTS=$image_mounts \
@@ -214,13 +256,15 @@ END
 
 @test "bad input is refused before any server starts, and a refused start can be tried again in its folder" {
   printf 'A=1\nPASSWORD=open sesame\n' > sbatch/bad.env
+  echo 'URL=http://host/?a=1&b=2' > sbatch/url.env
   printf '# $SLURM_PROCID\nA=$PRESTO_WORKER_IDS\nLOG=cufile-${PRESTO_WORKER_ID}.log\n' > sbatch/each.env
   in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
-try() { presto-slots cluster "$@" 2>&1 | tee -a said | grep -o '\[[a-z-]*\]$' | xargs; }
+try() { presto-slots cluster "$@" 2>&1 > /dev/null | tee -a said | grep -o '\[[a-z-]*\]$' | xargs; }
 try up --set node.id=x
 try up --set no-value
 try up --env-file bad.env
 try up --env-file each.env
+try up --env-file url.env
 try up --worker-image absent.sqsh
 try up --config absent
 try run ./absent
@@ -232,7 +276,7 @@ try run --kind cpu --dir run
 SLURM_JOB_ID= try up
 SLURM_HET_SIZE=2 try up
 END
-  is "$(tr -d '[]' <<< "$output" | xargs)" "option-invalid option-invalid env-file-invalid env-file-invalid \
+  is "$(tr -d '[]' <<< "$output" | xargs)" "option-invalid option-invalid env-file-invalid env-file-invalid env-file-invalid \
 option-invalid cluster-config-missing command-failed cluster-unknown template-unfilled template-size-invalid coordinator-memory-large run-folder-in-use \
 cluster-needs-job cluster-needs-job"
   grep -F 'bad.env: line 2: command not found [' said

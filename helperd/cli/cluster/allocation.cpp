@@ -159,6 +159,13 @@ NodeOutline outline_of_node(const std::string& node, const Environment& environm
           !field_in(answer, "mellanox").empty(), !field_in(answer, "efa").empty()};
 }
 
+bool runs_servers(const std::string& job) {
+  return std::ranges::any_of(split(ask_scontrol("step", job), '\n'), [&](const std::string& line) {
+    const std::string name = field_in(line, "Name");
+    return line.starts_with(text("StepId={}.", job)) && (name == "workers" || name == "coordinator");
+  });
+}
+
 std::optional<Finding> end_of_job(const std::string& job) {
   const std::string answer = ask_scontrol("job", job);
   const std::string state = field_in(answer, "JobState");

@@ -14,6 +14,7 @@
 #include "common/model/finding.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
+#include "helperd/cli/step_liveness.hpp"
 
 namespace presto {
 namespace {
@@ -92,6 +93,19 @@ std::optional<int> collect_child(pid_t child) {
   int status = 0;
   if (::waitpid(child, &status, WNOHANG) != child) return std::nullopt;
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+std::vector<pid_t> with_descendants(pid_t process) {
+  std::multimap<pid_t, pid_t> children;
+  for (const std::string& name : list_folder("/proc")) {
+    if (const auto id = parse_integer(name)) children.emplace(parent_of(static_cast<pid_t>(*id)), *id);
+  }
+  std::vector<pid_t> family{process};
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    for (auto [child, end] = children.equal_range(family[next]); child != end; ++child)
+      family.push_back(child->second);
+  }
+  return family;
 }
 
 void hold_stop_signals() {

@@ -28,6 +28,9 @@ pid_t start_child(std::vector<std::string> words, const ChildOptions& options);
 // As a shell gives it, once the child has ended. Does not wait.
 std::optional<int> collect_child(pid_t child);
 
+// The process, its children, theirs and so on.
+std::vector<pid_t> with_descendants(pid_t process);
+
 // From here on, signals that would end this process are kept for take_stop_signal().
 void hold_stop_signals();
 

@@ -1,4 +1,5 @@
 // presto-slots cluster: a coordinator and its workers inside a Slurm job.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -45,7 +46,8 @@ int run_cpu_setup(const ClusterSettings& settings, const ClusterRecord& main,
   if (settings.cpu_setup.empty()) return exit_fine;
   try {
     const ClusterSettings on_cpus = for_cpu_setup(settings);
-    RunningCluster cluster(on_cpus, claim_folder(main.path("cpu-setup"), false, on_cpus, environment),
+    RunningCluster cluster(on_cpus,
+                           claim_folder(main.path(cpu_setup_folder_name), false, on_cpus, environment),
                            environment, false);
     return stop_with(cluster, cluster.start());
   } catch (...) {
@@ -96,8 +98,26 @@ int start_cluster(const Invocation& invocation, bool stays_up) {
   return exit_fine;
 }
 
-// Without --dir: the one that PRESTO_RUN_DIR names while it is not down, or else the job's latest. A job also
-// inherits that variable from a shell in which another job's cluster is up.
+// `eval "$(presto-slots cluster up)"` has the status of what was printed, and the queries that follow would
+// go to an earlier cluster.
+int run_cluster_up(const Invocation& invocation) {
+  const auto fail_eval = [] {
+    struct stat output {};
+    if (::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
+      print_output("unset PRESTO_SERVER; false\n");
+  };
+  try {
+    const int status = start_cluster(invocation, true);
+    if (status != exit_fine) fail_eval();
+    return status;
+  } catch (...) {
+    fail_eval();
+    throw;
+  }
+}
+
+// Without --dir: the one that PRESTO_RUN_DIR names while it is not down, or else the job's latest that is
+// not. A job also inherits that variable from a shell in which another job's cluster is up.
 ClusterRecord named_cluster(const Invocation& invocation) {
   const Environment environment = parse_environment(environ);
   if (invocation.has("dir")) return read_cluster_file(wanted_run_folder(invocation.values, environment));
@@ -111,7 +131,13 @@ ClusterRecord named_cluster(const Invocation& invocation) {
   }
   if (job.empty())
     refuse_usage("outside a job, nothing tells which cluster is meant", "Give its run folder with --dir.");
-  return read_cluster_file(latest_run_folder(wanted_run_folder(job_options(environment), environment)));
+  ClusterRecord latest = latest_cluster(wanted_run_folder(job_options(environment), environment));
+  if (latest.state == "down" && runs_servers(job)) {
+    throw Refusal(make_finding(Code::cluster_unknown,
+                               text("the cluster in {} is down, and job {} runs another", latest.folder, job),
+                               "Give that one's run folder with --dir."));
+  }
+  return latest;
 }
 
 int run_cluster_status(const Invocation& invocation) {
@@ -128,7 +154,9 @@ int run_cluster_down(const Invocation& invocation) {
   if (record.state != "down") {
     record.grace_seconds = grace.value_or(record.grace_seconds);
     hold_stop_signals();
+    expect_steps_within_reach(record);
     findings = stop_cluster(record);
+    if (std::optional<ClusterRecord> setup = running_cpu_setup(record)) findings += stop_cluster(*setup);
     print_last_words(record);
   }
   print_findings(findings);
@@ -168,7 +196,7 @@ const std::array<CommandRegistration, 5> cluster_registrations{
         .summary = "Start a cluster on the job's nodes, leave it running, and print its URI and run folder.",
         .request_options = cluster_request_options(),
         .arguments = cluster_arguments(),
-        .run = [](const Invocation& invocation) { return start_cluster(invocation, true); },
+        .run = run_cluster_up,
     }),
     CommandRegistration({
         .name = "cluster status",

@@ -114,10 +114,19 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
   make_run_folder(record.path(ended_folder_name));
 }
 
-std::string latest_run_folder(const std::string& first) {
-  int number = 1;
-  while (holds_cluster_file(numbered_folder(first, number + 1))) ++number;
-  return numbered_folder(first, number);
+ClusterRecord latest_cluster(const std::string& first) {
+  ClusterRecord latest = read_cluster_file(first);
+  for (int number = 2; holds_cluster_file(numbered_folder(first, number)); ++number) {
+    ClusterRecord next = read_cluster_file(numbered_folder(first, number));
+    if (next.state != "down" || latest.state == "down" || next.job != latest.job) latest = std::move(next);
+  }
+  return latest;
+}
+
+std::optional<ClusterRecord> running_cpu_setup(const ClusterRecord& record) {
+  if (!holds_cluster_file(record.path(cpu_setup_folder_name))) return std::nullopt;
+  const ClusterRecord setup = read_cluster_file(record.path(cpu_setup_folder_name));
+  return setup.state == "down" ? std::nullopt : std::optional(setup);
 }
 
 IdSet ended_workers(const ClusterRecord& record) {

@@ -1,6 +1,7 @@
 // cluster.json: what `status` and `down` need to know of a cluster that another process has started.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "common/base/environment.hpp"
@@ -11,6 +12,7 @@ namespace presto {
 
 inline constexpr const char* workers_log_name = "workers.log";
 inline constexpr const char* coordinator_log_name = "coordinator.log";
+inline constexpr const char* cpu_setup_folder_name = "cpu-setup";
 
 struct SrunProcess {
   int pid = 0;  // 0: not started
@@ -46,8 +48,11 @@ std::string wanted_run_folder(const OptionValues& options, const Environment& en
 // it takes FOLDER-2, FOLDER-3 and so on, unless the user has typed this very one. Throws Refusal.
 void claim_run_folder(ClusterRecord& record, bool is_typed);
 
-// The last of that series.
-std::string latest_run_folder(const std::string& first);
+// The last of that series that is not down, or else the last. Throws Refusal.
+ClusterRecord latest_cluster(const std::string& first);
+
+// The cluster of --cpu-setup that comes before this one, unless it is down.
+std::optional<ClusterRecord> running_cpu_setup(const ClusterRecord& record);
 
 // The workers whose tasks have ended.
 IdSet ended_workers(const ClusterRecord& record);

@@ -58,8 +58,10 @@ ClusterStatus look_at_cluster(const ClusterRecord& record) {
   // The ports of servers that have ended may be another cluster's by now.
   if (coordinator_runs || workers_run) readiness.look(status_look_time);
 
+  const std::optional<ClusterRecord> setup = running_cpu_setup(record);
+  const bool setup_runs = setup && ServerStep(*setup, ServerStep::Of::workers).is_running();
   ClusterStatus status{.record = record,
-                       .state = coordinator_runs || workers_run ? record.state : "down",
+                       .state = coordinator_runs || workers_run || setup_runs ? record.state : "down",
                        .coordinator = {.node = record.coordinator_node,
                                        .pid = pid_in(record, coordinator_folder_name),
                                        .uri = record.server}};

@@ -97,7 +97,8 @@ Findings stop_steps(const ClusterRecord& record, std::initializer_list<ServerSte
     }
   }
   // A node gives its ports back a moment after srun has left.
-  if (!comes_true(Deadline(after_kill_time), none(&ServerStep::is_known_to_slurm))) {
+  if (!comes_true(Deadline(after_kill_time), none(&ServerStep::is_known_to_slurm)) ||
+      !std::ranges::all_of(steps, [](const auto& entry) { return entry.second.is_within_reach(); })) {
     findings += make_finding(
         Code::server_not_stopped, text("Slurm has not ended a step of the cluster in job {}", record.job),
         "squeue --steps shows it. Cancel the job, and tell the admin if one of its nodes hangs.");
@@ -139,6 +140,13 @@ bool ServerStep::is_known_to_slurm() const {
   return !liveness.ask_slurm() && liveness.has_answered();
 }
 
+bool ServerStep::is_within_reach() const {
+  if (!is_started_ || local_srun_) return true;
+  StepLiveness liveness(step_);
+  liveness.ask_slurm();
+  return liveness.has_answered();
+}
+
 void ServerStep::send(const char* signal) const {
   if (step_.empty()) {
     end_srun();
@@ -149,6 +157,17 @@ void ServerStep::send(const char* signal) const {
 
 void ServerStep::end_srun() const {
   if (local_srun_ && is_running()) ::kill(local_srun_->pid, SIGTERM);
+}
+
+void expect_steps_within_reach(const ClusterRecord& record) {
+  for (const ServerStep::Of which : {ServerStep::Of::workers, ServerStep::Of::coordinator}) {
+    if (ServerStep(record, which).is_within_reach()) continue;
+    throw Refusal(make_finding(
+        Code::server_not_stopped,
+        text("Slurm tells nothing here of the cluster's steps in job {}, so they are left as they are",
+             record.job),
+        text("Run this on {}, or where scontrol works.", record.host)));
+  }
 }
 
 Findings stop_cluster(ClusterRecord& record) {

@@ -19,6 +19,9 @@ class ServerStep {
   bool is_running() const;
   bool is_known_to_slurm() const;
 
+  // False on another host than its srun's, if Slurm does not answer there or the step has not begun.
+  bool is_within_reach() const;
+
   // To every process of the step. A step that has not begun is called off.
   void send(const char* signal) const;
 
@@ -33,6 +36,9 @@ class ServerStep {
 
 // Nothing until the workers' step has begun.
 std::optional<StepRecord> workers_step_record(const ClusterRecord& record);
+
+// Throws Refusal if this process could neither stop the cluster's steps nor see them end.
+void expect_steps_within_reach(const ClusterRecord& record);
 
 // SIGTERM, and SIGKILL after the grace time or at Ctrl-C. Returns when the steps are over, so that their
 // ports and GPUs are free. The findings name what had to be killed.

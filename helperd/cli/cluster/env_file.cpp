@@ -17,9 +17,12 @@ constexpr std::size_t max_env_file_bytes = 65536;
 constexpr std::chrono::seconds env_file_time{30};
 
 // Ours stay readable but are no longer exported, so what is exported afterwards is the file's, even where
-// its value is the same. The list lies between two empty entries.
+// its value is the same. The programs of a `$(...)` in the file do get them. The list lies between two empty
+// entries.
 constexpr const char* list_assignments =
-    R"(export -n $(compgen -e); set -ae; eval "$PRESTO_ENV_TEXT"; set +aevx; printf '\0'; unset IFS;)"
+    R"(presto_ours=($(compgen -e)); export -n "${presto_ours[@]}";)"
+    R"( trap '((BASH_SUBSHELL == 0)) || export "${presto_ours[@]}"' DEBUG;)"
+    R"( set -aeT; eval "$PRESTO_ENV_TEXT"; set +aevx; trap - DEBUG; printf '\0'; unset IFS;)"
     R"( for presto_name in $(compgen -e); do printf '%s=%s\0' "$presto_name" "${!presto_name}"; done; printf '\0')";
 
 [[noreturn]] void refuse_env_file(const std::string& path, std::string_view why) {
@@ -69,6 +72,15 @@ void check_no_worker_variable(std::string_view line, std::size_t number, const s
   }
 }
 
+// As in URL=http://host/?a=1&b=2, which Docker takes. bash would lose the variable without a word.
+void check_no_bare_ampersand(std::string_view line, std::size_t number, const std::string& path) {
+  const std::string_view word = trim(line.starts_with("export ") ? line.substr(7) : line);
+  const std::size_t end = word.find_first_of("&\"'\\`(#{ \t");
+  if (end != std::string_view::npos && word[end] == '&' && word.find('=') < end &&
+      !word.substr(end).starts_with("&&"))
+    refuse_env_file(path, text("line {} has a & that needs quotes around its value", number));
+}
+
 }  // namespace
 
 Environment read_env_file(const std::string& path) {
@@ -78,6 +90,7 @@ Environment read_env_file(const std::string& path) {
   std::size_t number = 0;
   for (const std::string plain = plain_text(*bytes); const std::string_view line : lines_of(plain)) {
     check_no_worker_variable(line, ++number, path);
+    check_no_bare_ampersand(line, number, path);
     script.append(line) += '\n';
   }
   if (script.find('\0') != std::string::npos) refuse_env_file(path, "it is not text");

@@ -44,15 +44,23 @@ void check_wrapped_workers(const ClusterSettings& settings, const StepRecord& st
                              "Give ids from 0 to one less than that."));
 }
 
-// Also its children, unless it shares our process group for the terminal's sake.
+Finding stopped_by_down() {
+  return make_finding(Code::cluster_interrupted, "presto-slots cluster down has stopped the cluster");
+}
+
+// With its children: those of its process group, or its descendants if it shares ours for the terminal's
+// sake.
 void end_client(pid_t client, bool has_own_group) {
-  const pid_t target = has_own_group ? -client : client;
-  ::kill(target, SIGTERM);
+  std::vector<pid_t> targets = has_own_group ? std::vector{-client} : with_descendants(client);
+  for (const pid_t target : targets) ::kill(target, SIGTERM);
   for (const Deadline deadline(client_grace); !deadline.passed(); std::this_thread::sleep_for(client_tick)) {
     collect_child(client);
-    if (::kill(target, 0) != 0) return;
+    std::erase_if(targets, [](pid_t target) {
+      return target < 0 ? ::kill(target, 0) != 0 : start_time_of(target).empty();
+    });
+    if (targets.empty()) return;
   }
-  ::kill(target, SIGKILL);
+  for (const pid_t target : targets) ::kill(target, SIGKILL);
   print_findings({make_finding(
       Code::process_killed,
       text("the client, or a program that it had started, still ran {} s after SIGTERM, and had to be killed",
@@ -83,7 +91,7 @@ int RunningCluster::start() {
 
 int RunningCluster::run_setup() {
   if (settings_.setup.empty()) return exit_fine;
-  const int status = run_watched({"bash", "-c", settings_.setup}, "");
+  const int status = run_watched({"bash", "-c", settings_.setup}, "", !outlives_us_);
   if (status != exit_fine && faults_.empty()) {
     faults_ += make_finding(Code::setup_failed, text("the set-up command has ended with status {}", status),
                             "Its output is above. It is what --setup, --cpu-setup or their variables give.");
@@ -93,7 +101,7 @@ int RunningCluster::run_setup() {
 
 int RunningCluster::run_client(const std::vector<std::string>& words) {
   try {
-    return run_watched(words, session_);
+    return run_watched(words, session_, false);
   } catch (...) {
     faults_ += finding_of_current_exception();
     return exit_finding;
@@ -137,6 +145,7 @@ bool RunningCluster::bring_up() {
 }
 
 void RunningCluster::start_srun(const StepCommand& command, const char* log, SrunProcess& process) {
+  if (is_called_off()) throw Refusal(stopped_by_down());
   const pid_t srun = start_child(command.words, {command.environment, ChildOptions::Group::own_session,
                                                  record_.path(log), outlives_us_});
   process = {srun, start_time_of(srun)};
@@ -198,7 +207,8 @@ bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const
   return true;
 }
 
-int RunningCluster::run_watched(const std::vector<std::string>& words, const std::string& session) {
+int RunningCluster::run_watched(const std::vector<std::string>& words, const std::string& session,
+                                bool spares_children) {
   Environment variables = environment_;
   variables["PRESTO_SERVER"] = record_.server;
   variables["PRESTO_COORDINATOR_HOST"] = settings_.node.address;
@@ -220,7 +230,11 @@ int RunningCluster::run_watched(const std::vector<std::string>& words, const std
     interruption = find_interruption();
   }
   client_has_terminal_ = false;
-  if (has_own_group || !status) end_client(client, has_own_group);
+  if (has_own_group && spares_children && status) {
+    setup_group_ = client;
+  } else if (has_own_group || !status) {
+    end_client(client, has_own_group);
+  }
   if (!interruption) return *status;
   faults_ += *interruption;
   logs_explain_faults_ = true;
@@ -236,10 +250,11 @@ std::optional<Finding> RunningCluster::find_interruption() {
                                   text("the cluster is stopped for a signal: {}", ::strsignal(signal_)));
   if (!found) return std::nullopt;
   if (auto end = end_of_job(record_.job)) return end;
-  if (signal_ == 0 && read_cluster_file(record_.folder).state != record_.state) {
-    return make_finding(Code::cluster_interrupted, "presto-slots cluster down has stopped the cluster");
-  }
-  return found;
+  return signal_ == 0 && is_called_off() ? stopped_by_down() : found;
+}
+
+bool RunningCluster::is_called_off() const {
+  return read_cluster_file(record_.folder).state != record_.state;
 }
 
 std::optional<Finding> RunningCluster::find_ended_server() {
@@ -275,6 +290,7 @@ bool RunningCluster::stop() {
   const bool shows_logs = logs_explain_faults_ && faults_.front().code != Code::cluster_interrupted;
   // Slurm may kill this process before the servers have stopped.
   if (!shows_logs) print_findings(std::exchange(faults_, {}));
+  if (setup_group_ != 0) end_client(setup_group_, true);
   const Findings of_stop = stop_cluster(record_);
   if (shows_logs) {
     print_log_ends();

@@ -34,7 +34,8 @@ class RunningCluster {
                                   bool exchange_rule);
   bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule);
   int run_setup();
-  int run_watched(const std::vector<std::string>& words, const std::string& session);
+  int run_watched(const std::vector<std::string>& words, const std::string& session, bool spares_children);
+  bool is_called_off() const;
   std::optional<Finding> find_interruption();
   std::optional<Finding> find_ended_server();
   void print_log_ends();
@@ -46,6 +47,8 @@ class RunningCluster {
   StepWait wait_;
   std::string session_;
   bool client_has_terminal_ = false;
+  pid_t setup_group_ =
+      0;  // what the set-up command has left running, such as a monitor, stays for the client
   int signal_ = 0;
   Findings faults_;
   bool logs_explain_faults_ = false;
