@@ -15,7 +15,7 @@ struct IpAddress {
   int bits() const { return is_v6 ? 128 : 32; }
   std::span<const unsigned char> used_bytes() const { return std::span(bytes).first(is_v6 ? 16 : 4); }
   std::string str() const;
-  friend bool operator==(const IpAddress&, const IpAddress&) = default;
+  friend auto operator<=>(const IpAddress&, const IpAddress&) = default;
 };
 
 // An address with the length of its network's prefix: "10.0.0.5/24".

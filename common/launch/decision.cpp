@@ -76,7 +76,8 @@ std::optional<StepOrder> Decision::order_node_addresses(const Findings& causes) 
 
 StepOrder Decision::decide() {
   const auto has_other_cause = [](const Finding& finding) {
-    return finding.severity == Severity::error && finding.code != Code::address_unreachable;
+    return finding.severity == Severity::error && finding.code != Code::address_unreachable &&
+           finding.code != Code::address_duplicate && finding.code != Code::ucx_address_unusable;
   };
   if (has_error(findings_)) {
     const auto again =
@@ -85,9 +86,14 @@ StepOrder Decision::decide() {
   }
   if (proof_.rounds.empty()) return conclude();
   ProofJudgement judgement = judge(proof_, schedule_);
+  if (judgement.next) return {StepOrder::Kind::prove, *judgement.next};
+  const bool has_crash = std::ranges::count(judgement.findings, Code::probe_crashed, &Finding::code) > 0;
+  if (Findings unlike = has_crash ? compare_route_keeping(reports_) : Findings{}; !unlike.empty()) {
+    judgement.findings = unlike += judgement.findings;
+    judgement.blames_addresses = true;
+  }
   if (const auto again = judgement.blames_addresses ? order_node_addresses(judgement.findings) : std::nullopt)
     return *again;
-  if (judgement.next) return {StepOrder::Kind::prove, *judgement.next};
   findings_ += std::move(judgement.findings);
   return conclude();
 }

@@ -145,6 +145,12 @@ bool addresses_are_defaults(const Request& request, Fabric fabric) {
   return request.addresses.empty() && (request.rails.empty() || is_rdma(fabric));
 }
 
+// A TCP slot with several cards keeps its address, and gives up the other cards.
+bool takes_other_ways(const std::vector<Slot>& other, const std::vector<Slot>& slots) {
+  return !other.empty() && (distinct_addresses(other) != distinct_addresses(slots) ||
+                            !std::ranges::equal(other, slots, {}, &Slot::rails, &Slot::rails));
+}
+
 Finding node_address_taken(const std::string& reason) {
   return make_finding(
       Code::address_fell_back,

@@ -20,7 +20,10 @@ std::vector<std::string> likely_peer_addresses(const Plan& plan, const std::vect
 // Whether the slots' addresses are defaults, which may give way to the node's own.
 bool addresses_are_defaults(const Request& request, Fabric fabric);
 
-// Says that they have, because of `reason`.
+// Whether `other`, the slots of a plan with the node's own address, are worth a second attempt.
+bool takes_other_ways(const std::vector<Slot>& other, const std::vector<Slot>& slots);
+
+// Says that the addresses have given way, because of `reason`.
 Finding node_address_taken(const std::string& reason);
 
 }  // namespace presto

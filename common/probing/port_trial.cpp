@@ -15,6 +15,17 @@ PortTrial::PortTrial(const ProofNode& target, const std::vector<Leg>& legs, cons
   try_places(places, deadline);
 }
 
+void PortTrial::try_spare_port(const Deadline& deadline) {
+  std::vector<Place> places;
+  for (const auto& [place, failure] : failures_) places.emplace_back(place.first, target_.spare_port);
+  try_places(places, deadline);
+  // A first answer may be lost on the way, and explain() has more patience.
+  for (const Place& place : places) {
+    if (failure_at(place) != 0) blocks_spare_port_.insert(place.first);
+  }
+  for (const std::string& address : blocks_spare_port_) failures_.erase({address, target_.spare_port});
+}
+
 void PortTrial::try_places(const std::vector<Place>& places, const Deadline& deadline) {
   std::vector<Endpoint> endpoints;
   for (const Place& place : places) {
@@ -43,6 +54,8 @@ void PortTrial::explain(std::vector<LegResult>& legs, bool ucx_listens_on_tcp, c
   try_places(places, deadline);
   for (LegResult& leg : legs) {
     const ProofSlot& slot = target_.slots[leg.to_slot];
+    leg.spare_port_blocked =
+        blocks_spare_port_.contains(slot.address) && failure_at({slot.address, slot.http_port}) == 0;
     for (const int port : {slot.http_port, slot.http_port + ucx_port_offset}) {
       const int failure = failure_at({slot.address, port});
       if (failure == 0) continue;

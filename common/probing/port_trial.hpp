@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "common/base/deadline.hpp"
 #include "common/proof/legs.hpp"
@@ -14,6 +15,9 @@ class PortTrial {
   // Tries the HTTP ports.
   PortTrial(const ProofNode& target, const std::vector<Leg>& legs, const Deadline& deadline);
 
+  // Shows whether a firewall guards the ephemeral ports, on which UCX's tcp transport listens.
+  void try_spare_port(const Deadline& deadline);
+
   // Gives each leg that TCP does not get through the outcome that says so.
   void explain(std::vector<LegResult>& legs, bool ucx_listens_on_tcp, const Deadline& deadline);
 
@@ -25,6 +29,7 @@ class PortTrial {
 
   const ProofNode& target_;
   std::map<Place, int> failures_;  // errno, or 0
+  std::set<std::string> blocks_spare_port_;
 };
 
 }  // namespace presto

@@ -90,6 +90,7 @@ void ProofSession::start_probe(const ProbeProgram& program, GroupProbe& probe, c
   environment.insert(request_.inherited.begin(), request_.inherited.end());
   listens_on_tcp_ =
       sets_up_over_tcp_alone(value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY"), request_.fabric);
+  uses_ephemeral_ports_ = listens_on_tcp_ && !environment.contains("UCX_TCP_PORT_RANGE");
   ListenOrder order{request_.fabric, request_.worker_command, node_.token, slot.address};
   for (const int member : probe.slots) {
     order.ports.push_back(request_.slots[member].http_port + ucx_port_offset);
@@ -220,6 +221,8 @@ NodeResult ProofSession::try_legs(const Round& round, const ProofNode& target, c
     probe.process->channel().send(encode_line(order));
   }
   PortTrial ports(target, outgoing, Deadline(quiet));
+  if (uses_ephemeral_ports_)
+    ports.try_spare_port(Deadline(std::min<std::chrono::milliseconds>(quiet, 500ms)));
 
   NodeResult result;
   std::ptrdiff_t served = 0;

@@ -64,7 +64,8 @@ class ProofSession {
   std::vector<Descriptor> plain_listeners_;
   std::list<GroupProbe> probes_;
   std::vector<RailReading> baseline_;  // counters as the round began
-  bool listens_on_tcp_ = true;         // and not through rdmacm, which no TCP connection finds
+  bool uses_ephemeral_ports_ = false;
+  bool listens_on_tcp_ = true;  // and not through rdmacm, which no TCP connection finds
 };
 
 }  // namespace presto

@@ -99,8 +99,21 @@ std::uint64_t sent(const RailCounters& counted) {
   return counted.sent_packets.value_or(counted.sent_bytes.value_or(0));
 }
 
-// Of a slot's several rails, the counters may single out those at fault. If some were never used, it is the
-// one that the first messages took. Otherwise it is those that received next to nothing.
+// Those of a slot's rails that sent and heard nothing at all, while another heard. A wrong MTU would let
+// their small messages through.
+std::vector<std::string> unanswered_rails(const std::vector<std::string>& rails, const NodeResult& result) {
+  std::vector<std::string> unanswered;
+  bool any_heard = false;
+  for (const RailReading& reading : result.rails) {
+    if (std::ranges::count(rails, reading.rail) == 0) continue;
+    any_heard = any_heard || received(reading.counted) > 0;
+    if (sent(reading.counted) > 0 && received(reading.counted) == 0) unanswered.push_back(reading.rail);
+  }
+  return any_heard ? unanswered : std::vector<std::string>{};
+}
+
+// Weaker signs, for one node alone. If some rails were never used, it is the one that the first messages
+// took. Otherwise it is those that received next to nothing.
 std::vector<std::string> dead_rails(const std::vector<std::string>& rails, const NodeResult& result,
                                     LegOutcome outcome) {
   std::uint64_t most = 0;
@@ -227,10 +240,11 @@ Finding blame_for_failure(const Suspect& suspect, const std::vector<ProofNode>& 
                      path_remedy(first.fabric)),
         suspect, nodes, {});
   }
-  if (is_on_fabric && blamed.size() == 1) {
+  if (is_on_fabric && blamed.size() <= 2) {
     const bool has_one_group = std::ranges::max(first.groups()) == 0;
-    const auto dead = dead_rails(rails.empty() && has_one_group ? first.slots[0].rails : rails,
-                                 round.nodes[blamed.front()], outcome);
+    const std::vector<std::string> of_slot = rails.empty() && has_one_group ? first.slots[0].rails : rails;
+    std::vector<std::string> dead = unanswered_rails(of_slot, round.nodes[blamed.front()]);
+    if (dead.empty() && blamed.size() == 1) dead = dead_rails(of_slot, round.nodes[blamed.front()], outcome);
     if (!dead.empty()) rails = dead, outcome = LegOutcome::silent;
   }
   return at_suspect(finding_for(outcome, first.fabric, way_of(suspect, nodes), *leg.result), suspect, nodes,

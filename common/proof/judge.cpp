@@ -4,6 +4,7 @@
 #include <span>
 #include <tuple>
 
+#include "common/base/ip_address.hpp"
 #include "common/proof/blame.hpp"
 #include "common/proof/rail_evidence.hpp"
 
@@ -84,10 +85,38 @@ bool depends_on_addresses(LegOutcome outcome, Fabric fabric) {
          (!is_rdma(fabric) && (outcome == silent || outcome == stalled));
 }
 
-ProofJudgement judge_failures(const Proof& proof, const std::vector<TriedLeg>& legs,
-                              const RoundResult& first_bad) {
+// Over TCP the end with the lower address opens the connection for the data, to an ephemeral port, whichever
+// end has dialled. So a firewall on those ports shows only against a node with a lower address, and in the
+// ring a node may have met none.
+std::optional<Round> round_for_blocked_data_ports(const Proof& proof) {
   const int nodes = static_cast<int>(proof.nodes.size());
-  const std::vector<Suspect> suspects = find_suspects(legs, nodes);
+  if (nodes < 3 || proof.rounds.size() > 1) return std::nullopt;
+  std::vector<bool> is_blocked(nodes);
+  std::map<IpAddress, int> by_address;
+  for (int node = 0; node < nodes; ++node) {
+    is_blocked[proof.rounds.front().round.target_of(node, nodes)] =
+        std::ranges::any_of(proof.rounds.front().nodes[node].legs, &LegResult::spare_port_blocked);
+  }
+  if (std::ranges::count(is_blocked, true) == 0) return std::nullopt;
+  for (int node = 0; node < nodes; ++node) {
+    if (const auto address = parse_ip_address(proof.nodes[node].slots.at(0).address))
+      by_address[*address] = node;
+  }
+  Round round{.fresh_probes = true};
+  int lower = -1;
+  for (const auto& [address, node] : by_address) {
+    if (is_blocked[node] && lower >= 0) round.pairs.emplace_back(lower, node);
+    lower = node;
+  }
+  return round.pairs.empty() ? std::nullopt : std::optional(round);
+}
+
+ProofJudgement judge_failures(const Proof& proof, std::vector<TriedLeg> legs, const RoundResult& first_bad) {
+  const int nodes = static_cast<int>(proof.nodes.size());
+  // Such a leg has passed by the luck of its addresses, and does not clear its target.
+  std::erase_if(legs, [](const TriedLeg& leg) { return !leg.bad && leg.result->spare_port_blocked; });
+  std::vector<Suspect> suspects = find_suspects(legs, nodes);
+  merge_ways_of_one_node(suspects);
   ProofJudgement judgement;
   for (const Suspect& suspect : suspects)
     judgement.findings += blame_for_failure(suspect, proof.nodes, first_bad);
@@ -224,6 +253,7 @@ ProofJudgement judge(const Proof& proof, const std::vector<Round>& planned) {
   if (rounds.size() < planned.size()) return {.next = planned[rounds.size()]};
   ProofJudgement judgement =
       proof.is_mesh ? judge_bandwidth(proof, tried_legs(proof, rounds), planned) : ProofJudgement{};
+  if (!judgement.next) judgement.next = round_for_blocked_data_ports(proof);
   if (!judgement.next) judgement.next = round_for_unused_rail(proof);
   judgement.findings += judge_rail_readings(proof);
   judgement.findings = merge_findings(std::move(judgement.findings));

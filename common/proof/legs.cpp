@@ -95,7 +95,7 @@ bool RailReading::shows_payload() const {
 PRESTO_JSON_ROW(ProofSlot, address, http_port, rails)
 PRESTO_JSON_ROW(ProofNode, name, fabric, slots, spare_port, token)
 PRESTO_JSON_ROW(Round, distance, pairs, all_slots, timed_megabytes, timed_milliseconds, rail, fresh_probes)
-PRESTO_JSON_ROW(LegResult, from_slot, to_slot, outcome, gbps, transports, error)
+PRESTO_JSON_ROW(LegResult, from_slot, to_slot, outcome, gbps, transports, error, spare_port_blocked)
 PRESTO_JSON_ROW(RailReading, rail, counted, expected_bytes, rate_gbps)
 PRESTO_JSON_ROW(NodeResult, legs, rails, faults)
 

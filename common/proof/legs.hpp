@@ -83,6 +83,7 @@ struct LegResult {
   double gbps = 0;         // 0 where it was not measured
   std::string transports;  // those that UCX chose for data, with commas
   std::string error;
+  bool spare_port_blocked = false;  // the target takes no connection on an ephemeral port
 };
 
 struct RailReading {

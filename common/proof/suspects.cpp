@@ -112,11 +112,57 @@ Suspect describe_suspect(const SuspectKey& key, const NodeParts& parts,
 // fault.
 int precedence_of(const SuspectKey& key, const TriedLeg& example) {
   const bool is_firewall =
-      key.kind == SuspectKind::into_node && example.result->outcome == LegOutcome::port_blocked;
+      key.kind == SuspectKind::into_node &&
+      (example.result->outcome == LegOutcome::port_blocked || example.result->spare_port_blocked);
   return is_firewall ? 2 * static_cast<int>(SuspectKind::pair) - 1 : 2 * static_cast<int>(key.kind);
 }
 
+bool is_way_between_two(const Suspect& suspect) {
+  using enum SuspectKind;
+  return suspect.kind == pair || suspect.kind == both_ways || suspect.kind == single_legs;
+}
+
+void merge_ways_at(int node, std::vector<Suspect>& suspects) {
+  const auto is_at_node = [&](const Suspect& suspect) {
+    return is_way_between_two(suspect) ? std::ranges::count(suspect.nodes, node) > 0
+                                       : suspect.nodes == std::vector{node};
+  };
+  Suspect merged{.kind = SuspectKind::node, .nodes = {node}};
+  IdSet involved;
+  IdSet groups;
+  int parts = 0;
+  for (const Suspect& suspect : suspects) {
+    if (!is_at_node(suspect)) continue;
+    ++parts;
+    if (!is_way_between_two(suspect) && suspect.kind != SuspectKind::into_slot) merged.slots |= suspect.slots;
+    for (const TriedLeg* leg : suspect.explains) {
+      merged.explains.push_back(leg);
+      involved |= {leg->from_node, leg->to_node};
+      groups.insert(leg->to_group);
+    }
+  }
+  if (parts < 2 || involved.size() < 3) return;
+  // A connection leaves by the route to its target, so a dead card also stops the node's legs to its like.
+  if (merged.slots.size() == 1 && merged.slots == groups) {
+    merged.kind = SuspectKind::group;
+  } else {
+    merged.slots = {};
+  }
+  std::erase_if(suspects, is_at_node);
+  suspects.push_back(std::move(merged));
+}
+
 }  // namespace
+
+void merge_ways_of_one_node(std::vector<Suspect>& suspects) {
+  std::map<int, int> ways_at;
+  for (const Suspect& suspect : suspects) {
+    for (const int node : is_way_between_two(suspect) ? suspect.nodes : std::vector<int>{}) ++ways_at[node];
+  }
+  std::vector<std::pair<int, int>> busiest(ways_at.begin(), ways_at.end());
+  std::ranges::stable_sort(busiest, std::greater(), &std::pair<int, int>::second);
+  for (const auto& [node, ways] : busiest) merge_ways_at(node, suspects);
+}
 
 NodeParts connected_parts(const std::vector<TriedLeg>& legs, int nodes) {
   NodeParts parts{.part_of = std::vector<int>(nodes), .size_of = std::vector<int>(nodes)};

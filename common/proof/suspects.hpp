@@ -46,6 +46,10 @@ struct Suspect {
 // Every bad leg is explained by exactly one suspect.
 std::vector<Suspect> find_suspects(const std::vector<TriedLeg>& legs, int nodes);
 
+// Where the broken ways to or from several nodes meet at one node, puts that node, or its one broken group,
+// in their place. A good leg clears a node, but a firewall or a dead card often lets some legs through.
+void merge_ways_of_one_node(std::vector<Suspect>& suspects);
+
 // For each node, the number of one node among those that good legs connect it with. Also tells the largest
 // such part.
 struct NodeParts {

@@ -105,6 +105,18 @@ Findings judge_step(const Request& request, const std::vector<NodeReport>& repor
   return merge_findings(std::move(findings));
 }
 
+Findings compare_route_keeping(const std::vector<NodeReport>& reports) {
+  Finding finding = make_finding(Code::ucx_cards_differ,
+                                 "the cards or routes here call for UCX_CM_USE_ALL_DEVICES=n and the other "
+                                 "nodes' do not, and UCX before "
+                                 "1.14 crashes unless both ends have it",
+                                 "Export UCX_CM_USE_ALL_DEVICES=n, or use a newer UCX.");
+  for (const NodeReport& report : reports) {
+    if (report.workers.at(0).slot.keeps_to_route) finding.nodes.push_back(report.node.name);
+  }
+  return finding.nodes.empty() || finding.nodes.size() == reports.size() ? Findings{} : Findings{finding};
+}
+
 Findings at_node(Findings findings, const std::string& node) {
   for (Finding& finding : findings) finding.nodes = {node};
   return findings;

@@ -12,6 +12,9 @@ namespace presto {
 // `is_proven`: the fabric proof follows, so nothing need be refused on suspicion.
 Findings judge_step(const Request& request, const std::vector<NodeReport>& reports, bool is_proven = false);
 
+// An error if that may be why a probe has crashed: the workers of only some nodes keep to their routes.
+Findings compare_route_keeping(const std::vector<NodeReport>& reports);
+
 // The same findings, naming `node` as their place.
 Findings at_node(Findings findings, const std::string& node);
 

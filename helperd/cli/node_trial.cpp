@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/json.hpp"
+#include "common/placement/peer_routes.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
@@ -70,6 +71,12 @@ NodeTrial plan_trial(const Invocation& invocation) {
     grant.toward_srun = address_toward_srun(inventory, parse_environment(environ));
     NodeTrial trial = trial_of(invocation, site, prepare_here(request, inventory, grant, site, user));
     trial.inventory = inventory;
+    if (addresses_are_defaults(request, trial.request.fabric)) {
+      Request other = request;
+      other.node_address = true;
+      const Plan plan = prepare_here(other, inventory, grant, site, user);
+      if (takes_other_ways(plan.slots, trial.request.slots)) trial.on_node_address = plan.slots;
+    }
     return trial;
   } catch (const BadUsage&) {
     throw;

@@ -16,6 +16,8 @@ struct NodeTrial {
   Findings findings;
   Site site;
   Inventory inventory;
+  std::vector<Slot>
+      on_node_address;  // for a second attempt; none if the addresses were typed, or would be the same
 };
 
 // The options that plan_trial() reads.

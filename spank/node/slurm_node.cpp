@@ -81,11 +81,7 @@ bool SlurmNode::could_take_node_address(const Plan& plan) {
   if (step_.node_count == 1 || plan.fabric == Fabric::off ||
       !addresses_are_defaults(step_.request, plan.fabric))
     return false;
-  const Plan other = prepare_with(true, step_.submitted);
-  // A TCP slot with several cards keeps its address, and gives up the other cards.
-  return !other.slots.empty() &&
-         (distinct_addresses(other.slots) != distinct_addresses(plan.slots) ||
-          !std::ranges::equal(other.slots, plan.slots, {}, &Slot::rails, &Slot::rails));
+  return takes_other_ways(prepare_with(true, step_.submitted).slots, plan.slots);
 }
 
 void SlurmNode::follow_routes(Plan& plan,

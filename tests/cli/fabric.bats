@@ -84,6 +84,15 @@ firewall() {
   wait "$waiter"
 }
 
+@test "a TCP card that UCX leaves unused is not called proven" {
+  make_other_host
+  node sh -ec 'ip link add eth1 up type veth peer name nowhere; ip link set nowhere up; ip addr add 192.0.2.21/24 dev eth1'
+  other_waits --ucx=tcp
+  slots fabric --ucx=tcp --rails=eth0+eth1 --workers=1 --megabytes=2 192.0.2.12
+  [[ $status = 0 && $output == *"rail eth1 is not proven"*"[rail-idle]"* && $output == *"on 1 rail"* ]]
+  wait "$waiter"
+}
+
 @test "a firewall that lets only the meeting through is named, on both hosts" {
   make_other_host
   firewall 'tcp flags syn / syn,ack tcp dport != 9988 reject with tcp reset'

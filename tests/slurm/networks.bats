@@ -94,6 +94,31 @@ exec_all_to_all() {
   [[ $status != 0 && $output == *"n1: the kernel has no route to the workers at 198.51.2.1 [address-unreachable]"* ]]
 }
 
+@test "cards that have the same address on every node give way to the node's own" {
+  second_card br1 198.51.100.7/24
+  all_to_all "${step[@]}"
+  is "$(lines_with '[address-fell-back]') $(addresses)" "1 192.0.2.11 192.0.2.11 192.0.2.12 192.0.2.12"
+}
+
+@test "where one node's second card calls for other settings, which crashes UCX 1.13, they give way or are named" {
+  second_card br0 192.0.2.2@/24
+  on-node n2 ip addr flush dev eth1
+  start-daemon n2
+  all_to_all "${step[@]}" --presto-allow-mixed
+  [[ $output == *"UCX_CM_USE_ALL_DEVICES=n"*"[address-fell-back]"* ]]
+  refused ucx-cards-differ "${step[@]}" --presto-allow-mixed --presto-address=192.0.2.0/24
+  UCX_CM_USE_ALL_DEVICES=n all_to_all "${step[@]}" --presto-allow-mixed --presto-address=192.0.2.0/24
+}
+
+@test "presto-slots fabric falls back to the hosts' own addresses as a launch does" {
+  second_card br1 198.51.@.1/24
+  on-node n1 ip route add unreachable 198.51.0.0/16
+  in_background on-node n1 presto-slots fabric --ucx=tcp --workers=2 --megabytes=1
+  run -0 on-node n2 presto-slots fabric --ucx=tcp --workers=2 --megabytes=1 192.0.2.11
+  [[ $output == *"[address-fell-back]"* ]]
+  wait $!
+}
+
 @test "one worker gives up a second card that leads nowhere" {
   second_card br1 198.51.@.1/24
   all_to_all -N2 --presto-workers=1 --presto-ucx=tcp --presto-timeout=10

@@ -43,6 +43,29 @@ errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" 
   [[ $output == *"ephemeral TCP ports"* ]]
 }
 
+@test "a firewall on one node's ephemeral ports is named, also where its neighbours' higher addresses hide it" {
+  # shellcheck disable=SC2016 # for the nodes' shells
+  second_card br1 '198.51.100.$(echo 11 14 12 13 | cut -d " " -f @)/24'
+  firewall n3 'iifname eth1 tcp flags syn / syn,ack tcp dport > 32767 drop'
+  refused rail-silent "${step[@]}" --presto-address=eth1 --presto-timeout=8
+  errors_are n3
+  UCX_TCP_PORT_RANGE=20000-20100 all_to_all "${step[@]}" --presto-address=eth1
+}
+
+@test "a node whose firewall lets nothing in is blamed alone, though some of its own connections work" {
+  firewall n2 'ip saddr != { 192.0.2.1, 192.0.2.12, 127.0.0.1 } tcp flags syn / syn,ack drop'
+  refused fabric-control-failed "${step[@]}" -N3 -w "n[1-3]" --presto-timeout=8
+  errors_are n2
+}
+
+@test "one dead card of one node is blamed alone" {
+  second_card br1 198.51.100.1@/24
+  firewall n3 'iifname eth1 drop'
+  refused fabric-control-failed "${step[@]}" --presto-rails=eth0,eth1 --presto-timeout=8
+  errors_are n3
+  [[ $output == *"rail eth1: "* ]]
+}
+
 @test "a node that reaches no other is blamed alone, and not its neighbours" {
   firewall n3 'ip saddr != { 192.0.2.1, 192.0.2.13, 127.0.0.1 } drop'
   refused fabric-control-failed "${step[@]}"

@@ -52,6 +52,12 @@ the_error_is() {
   the_error_is "n2: .*rail $(on-node n2 ls /sys/class/infiniband | tail -1)"
 }
 
+@test "between two nodes, a dead one of a slot's rails is not taken for a wrong MTU" {
+  wire_switch drop.n2.1 0
+  refused rail-silent "${step[@]}" -N2 -w n1,n2 --presto-workers=1 --presto-timeout=8
+  the_error_is ".*rail $(on-node n2 ls /sys/class/infiniband | tail -1)"
+}
+
 @test "a fabric that carries nothing is put down to the security group" {
   wire_switch drop 0
   refused efa-security-group "${step[@]}" -N2
