@@ -25,6 +25,8 @@ Environment quietened(Environment environment) {
   // it. Not UCX_MEM_MMAP_HOOK_MODE=reloc: with that, a UCX 1.13 that was opened with dlopen() deadlocks in
   // malloc.
   environment.try_emplace("UCX_MEM_BISTRO_GRACE_DURATION", "1us");
+  // With fewer free cores than threads, UCX's two would spin on a lock whose holder is not running.
+  environment.try_emplace("UCX_USE_MT_MUTEX", "y");
   return environment;
 }
 

@@ -3,6 +3,8 @@
 #include <numa.h>
 #include <numaif.h>
 
+#include <bit>
+#include <limits>
 #include <memory>
 
 namespace presto {
@@ -18,8 +20,10 @@ NumaMask mask_of(const IdSet& ids, int bits) {
 
 IdSet ids_in(const NumaMask& mask) {
   IdSet ids;
-  for (unsigned bit = 0; bit < mask->size; ++bit) {
-    if (::numa_bitmask_isbitset(mask.get(), bit) != 0) ids.insert(static_cast<int>(bit));
+  constexpr unsigned word_bits = std::numeric_limits<unsigned long>::digits;
+  for (unsigned word = 0; word < mask->size / word_bits; ++word) {
+    for (unsigned long rest = mask->maskp[word]; rest != 0; rest &= rest - 1)
+      ids.insert(static_cast<int>(word * word_bits) + std::countr_zero(rest));
   }
   return ids;
 }
@@ -33,6 +37,12 @@ std::optional<IdSet> get_affinity() {
 
 bool set_affinity(const IdSet& cpus) {
   return ::numa_sched_setaffinity(0, mask_of(cpus, max_kernel_cpus).get()) == 0;
+}
+
+bool allow_every_cpu() {
+  const NumaMask mask = mask_of({}, max_kernel_cpus);
+  std::fill_n(mask->maskp, ::numa_bitmask_nbytes(mask.get()) / sizeof *mask->maskp, ~0UL);
+  return ::numa_sched_setaffinity(0, mask.get()) == 0;
 }
 
 // Not numa_set_membind(), which prints its failure and does not return it.

@@ -13,6 +13,7 @@ inline constexpr int max_kernel_numa_nodes = 1024;
 
 std::optional<IdSet> get_affinity();
 bool set_affinity(const IdSet& cpus);
+bool allow_every_cpu();
 
 // Returns the nodes that the kernel then reports: none if it has kept another policy.
 std::optional<IdSet> set_memory_binding(const IdSet& nodes);

@@ -24,7 +24,7 @@ IdSet present_affinity() {
 
 // The kernel trims a request for every CPU to the cpuset, wherever and however cgroups are mounted.
 IdSet widest_affinity(const IdSet& present) {
-  if (!set_affinity(IdSet::range(0, max_kernel_cpus - 1))) return present;
+  if (!allow_every_cpu()) return present;
   IdSet widest = present_affinity();
   set_affinity(present);
   return widest;

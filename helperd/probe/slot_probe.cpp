@@ -40,6 +40,9 @@ void reset_all_connections_on_exit() {
 // A worker's queues take 40 MiB on each rail, all touched and registered at its start. The proof needs a
 // tenth. Under a limit they keep their size, since the proof must show that they fit.
 void shorten_queues() {
+  // No leg uses shared memory, which is not locked either.
+  ::setenv("UCX_MM_FIFO_SIZE", "16", 0);
+  ::setenv("UCX_MM_RX_BUFS_GROW", "32", 0);
   if (memlock_is_limited()) return;
   ::setenv("UCX_IB_RX_QUEUE_LEN", "384", 0);
   ::setenv("UCX_IB_RX_BUFS_GROW", "448", 0);
@@ -66,7 +69,7 @@ class SlotProbe {
   };
 
   bool serve();
-  void rest(bool advanced, bool is_measuring);
+  void rest(bool advanced, bool is_measuring, int waker = -1);
 
   ListenOrder order_;
   Ucx ucx_;
@@ -103,16 +106,19 @@ bool SlotProbe::serve() {
 }
 
 // EFA cannot wake a sleeper, so this polls: at full speed while packets move, and more and more gently when
-// none do.
-void SlotProbe::rest(bool advanced, bool is_measuring) {
+// none do. Input on the descriptor `waker` cuts a pause short.
+void SlotProbe::rest(bool advanced, bool is_measuring, int waker) {
   if (ucx_.ucp_worker_progress(worker_) > 0 || advanced) {
     pause_ = 0;
   } else if (is_measuring && pause_ < 1000) {
     ++pause_;
     ::sched_yield();
   } else {
-    pause_ = std::clamp<useconds_t>(pause_ + pause_ / 2, 20, 1000);
-    ::usleep(pause_);
+    pause_ =
+        std::clamp<useconds_t>(pause_ + pause_ / (pause_ < 1000 ? 2 : 8), 20, is_measuring ? 1000 : 10000);
+    const timespec pause{0, static_cast<long>(pause_) * 1000};
+    pollfd input{waker, POLLIN, 0};
+    ::ppoll(&input, 1, &pause, nullptr);
   }
 }
 
@@ -146,7 +152,7 @@ DialAnswer SlotProbe::try_legs(const DialOrder& order) {
 void SlotProbe::serve_until_readable(const LineChannel& session) {
   const Deadline patience(session_patience);
   while (!wait_until_ready(session.descriptor(), POLLIN, Deadline({})) && !patience.passed())
-    rest(serve(), false);
+    rest(serve(), false, session.descriptor());
 }
 
 }  // namespace

@@ -127,8 +127,10 @@ std::vector<std::string> loaded_libraries() {
   std::vector<std::string> paths;
   ::dl_iterate_phdr(
       [](dl_phdr_info* library, std::size_t, void* list) {
-        std::string path = real_path(library->dlpi_name);
-        if (!path.empty()) static_cast<std::vector<std::string>*>(list)->push_back(std::move(path));
+        static std::map<std::string, std::string> real_paths;
+        const auto [known, is_new] = real_paths.try_emplace(library->dlpi_name);
+        if (is_new) known->second = real_path(known->first);
+        if (!known->second.empty()) static_cast<std::vector<std::string>*>(list)->push_back(known->second);
         return 0;
       },
       &paths);
