@@ -31,7 +31,8 @@ std::vector<TriedLeg> tried_legs(const Proof& proof, std::span<const RoundResult
       const int target = results.empty() ? -1 : round.round.target_of(node, nodes);
       for (const LegResult& result : results) {
         legs.push_back({node, target, groups[node].at(result.from_slot), groups.at(target).at(result.to_slot),
-                        &result, result.outcome != LegOutcome::passed});
+                        &result, result.outcome != LegOutcome::passed,
+                        result.spare_port_blocked && !is_rdma(proof.nodes[target].fabric)});
       }
     }
   }
@@ -92,14 +93,19 @@ std::optional<Round> round_for_blocked_data_ports(const Proof& proof) {
   const int nodes = static_cast<int>(proof.nodes.size());
   if (nodes < 3 || proof.rounds.size() > 1) return std::nullopt;
   std::vector<bool> is_blocked(nodes);
+  std::optional<std::size_t> blocked_slot;  // each network has its own order of addresses
+  for (int node = 0; node < nodes; ++node) {
+    const std::vector<LegResult>& legs = proof.rounds.front().nodes[node].legs;
+    const auto blocked = std::ranges::find_if(legs, &LegResult::spare_port_blocked);
+    if (blocked == legs.end()) continue;
+    is_blocked[proof.rounds.front().round.target_of(node, nodes)] = true;
+    blocked_slot = blocked->to_slot;
+  }
+  if (!blocked_slot) return std::nullopt;
   std::map<IpAddress, int> by_address;
   for (int node = 0; node < nodes; ++node) {
-    is_blocked[proof.rounds.front().round.target_of(node, nodes)] =
-        std::ranges::any_of(proof.rounds.front().nodes[node].legs, &LegResult::spare_port_blocked);
-  }
-  if (std::ranges::count(is_blocked, true) == 0) return std::nullopt;
-  for (int node = 0; node < nodes; ++node) {
-    if (const auto address = parse_ip_address(proof.nodes[node].slots.at(0).address))
+    const std::vector<ProofSlot>& slots = proof.nodes[node].slots;
+    if (const auto address = parse_ip_address(slots.at(std::min(*blocked_slot, slots.size() - 1)).address))
       by_address[*address] = node;
   }
   Round round{.fresh_probes = true};
@@ -114,7 +120,7 @@ std::optional<Round> round_for_blocked_data_ports(const Proof& proof) {
 ProofJudgement judge_failures(const Proof& proof, std::vector<TriedLeg> legs, const RoundResult& first_bad) {
   const int nodes = static_cast<int>(proof.nodes.size());
   // Such a leg has passed by the luck of its addresses, and does not clear its target.
-  std::erase_if(legs, [](const TriedLeg& leg) { return !leg.bad && leg.result->spare_port_blocked; });
+  std::erase_if(legs, [](const TriedLeg& leg) { return !leg.bad && leg.data_ports_blocked; });
   std::vector<Suspect> suspects = find_suspects(legs, nodes);
   merge_ways_of_one_node(suspects);
   ProofJudgement judgement;

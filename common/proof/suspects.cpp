@@ -113,7 +113,7 @@ Suspect describe_suspect(const SuspectKey& key, const NodeParts& parts,
 int precedence_of(const SuspectKey& key, const TriedLeg& example) {
   const bool is_firewall =
       key.kind == SuspectKind::into_node &&
-      (example.result->outcome == LegOutcome::port_blocked || example.result->spare_port_blocked);
+      (example.result->outcome == LegOutcome::port_blocked || example.data_ports_blocked);
   return is_firewall ? 2 * static_cast<int>(SuspectKind::pair) - 1 : 2 * static_cast<int>(key.kind);
 }
 

@@ -15,6 +15,7 @@ struct TriedLeg {
   int to_group = 0;
   const LegResult* result = nullptr;
   bool bad = false;
+  bool data_ports_blocked = false;  // the target's ephemeral ports, which only a TCP fabric needs
 };
 
 // Of two suspects that explain the same legs, the earlier kind is blamed.

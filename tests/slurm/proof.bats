@@ -49,6 +49,8 @@ errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" 
   firewall n3 'iifname eth1 tcp flags syn / syn,ack tcp dport > 32767 drop'
   refused rail-silent "${step[@]}" --presto-address=eth1 --presto-timeout=8
   errors_are n3
+  refused rail-silent "${step[@]}" --presto-rails=eth0,eth1 --presto-timeout=8
+  errors_are n3
   UCX_TCP_PORT_RANGE=20000-20100 all_to_all "${step[@]}" --presto-address=eth1
 }
 

@@ -141,6 +141,19 @@ TEST_CASE("two dead nodes of four are blamed, whether or not they break every le
   CHECK(sole_finding_of(fabric).nodes == Strings{"n1", MadeUpFabric::node_name(other)});
 }
 
+TEST_CASE("a site's firewall on ephemeral ports does not change the blame for one dead RDMA node") {
+  MadeUpFabric fabric{.nodes = GENERATE(2, 6)};
+  fabric.outcome = [](const PaperLeg& leg) {
+    return leg.touches(1) ? LegOutcome::silent : LegOutcome::passed;
+  };
+  const Finding without_firewall = sole_finding_of(fabric);
+  CHECK(without_firewall.nodes == (fabric.nodes == 2 ? Strings{"n1", "n2"} : Strings{"n2"}));
+  fabric.amend = [](int, const Round&, NodeResult& result) {
+    for (LegResult& leg : result.legs) leg.spare_port_blocked = true;
+  };
+  CHECK(render_findings(fabric.prove()) == render_findings({without_firewall}));
+}
+
 TEST_CASE("a link that was slow once by accident is measured again, and not named") {
   int measurements = 0;
   CHECK(MadeUpFabric{.nodes = 4,
