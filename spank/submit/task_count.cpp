@@ -193,8 +193,9 @@ void set_tasks_of_allocation(SlurmOptions& slurm, int workers, bool has_whole_no
   const std::optional<std::int64_t> nodes = fixed_node_count(slurm);
   if (!slurm.is_set("overcommit") && (total || !has_whole_nodes || !nodes))
     slurm.set("ntasks-per-node", std::to_string(workers));
-  // slurmctld multiplies these by the total, which sbatch has worked out before it knew of the workers.
-  if (nodes && slurm.any_set({"gpus-per-task", "tres-per-task"}))
+  // slurmctld multiplies these by the total, which sbatch has worked out before it knew of the workers. With
+  // --gpus, Slurm takes the total from that.
+  if (nodes && slurm.any_set({"gpus-per-task", "tres-per-task"}) && !slurm.is_set("gpus"))
     slurm.set("ntasks", std::to_string(*nodes * workers));
 }
 

@@ -114,6 +114,8 @@ caps_work() {
     user salloc -Q --immediate=30 $choice --gpus-per-task=1 "${two[@]}" srun printenv CUDA_DEVICE_ORDER
     is "$(lines_with PCI_BUS_ID)" 4
   done
+  user salloc -Q --immediate=30 --gpus=4 --gpus-per-task=1 "${two[@]}" srun printenv CUDA_DEVICE_ORDER
+  is "$(lines_with PCI_BUS_ID)" 4
   user sbatch -Q --gpus-per-task=1 "${two[@]}" -o log --wrap 'srun printenv CUDA_DEVICE_ORDER'
   eventually no_jobs
   is "$(grep -c PCI_BUS_ID log)" 2
