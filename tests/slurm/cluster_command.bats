@@ -67,6 +67,9 @@ PRESTO_SERVER=earlier
 presto-slots cluster up --kind cpu
 eval "$(presto-slots cluster up --kind cpu)" || echo "failed, with <$PRESTO_SERVER>"
 presto-slots cluster down
+presto-slots cluster up --kind cpu
+rm -r "presto-$SLURM_JOB_ID"
+presto-slots cluster down
 presto-slots cluster up --kind cpu --dir mine
 presto-slots cluster down || echo "status $?"
 cp mine/cluster.json here.json
@@ -74,7 +77,7 @@ jq '.host = "elsewhere"' here.json > mine/cluster.json
 env PATH=/absent "$(command -v presto-slots)" cluster down --dir mine || jq -r .state mine/cluster.json
 presto-slots cluster down --dir mine
 END
-  [[ $status = 0 && $output == *"failed, with <>"*"/presto-"+([0-9])" is down"* ]]
+  [[ $status = 0 && $output == *"failed, with <>"*"/presto-"+([0-9])" is down"*"/presto-"+([0-9])-[0-9]" is down"* ]]
   [[ $output == *"runs another [cluster-unknown]"*"status 1"*"[server-not-stopped]"*$'\nup\n'*"mine is down" ]]
   nothing_is_left
 }
@@ -225,7 +228,7 @@ END
   make_image image.sqsh A=image B=image TMPDIR=/absent LIBCUDF_KERNEL_CACHE_PATH=/usr/data/cache
   printf '\xef\xbb\xbf# from Windows\r\nset -eux\r\nA=$((6*7))\r\nexport C="x y"\r\nUCX_NET_DEVICES=mine\r\n[ -n "${D:-}" ] && E=1' > worker.env
   export FROM_HOST=own
-  echo 'B=$(printenv FROM_HOST)' > coordinator.env
+  printf '%s\n' 'B=$(printenv FROM_HOST)' 'OPTIONS="-Xss2m' '  -Durl=http://host/?a=1&b=2"' > coordinator.env
   printf '#!/bin/sh\necho "sees $A $B $C $UCX_NET_DEVICES $(mktemp) $LIBCUDF_KERNEL_CACHE_PATH"\nexec /opt/presto/mock-presto "$@"\n' > sbatch/config/server
   chmod 755 sbatch/config/server
   PRESTO_WORKER_IMAGE=image.sqsh PRESTO_COORDINATOR_IMAGE=$PWD/image.sqsh PRESTO_MOUNTS=$image_mounts \

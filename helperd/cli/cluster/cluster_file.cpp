@@ -115,12 +115,16 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
 }
 
 ClusterRecord latest_cluster(const std::string& first) {
-  ClusterRecord latest = read_cluster_file(first);
-  for (int number = 2; holds_cluster_file(numbered_folder(first, number)); ++number) {
+  constexpr int most_removed_in_a_row = 32;
+  std::optional<ClusterRecord> latest;
+  for (int number = 1, last_found = 0; number <= last_found + most_removed_in_a_row; ++number) {
+    if (!holds_cluster_file(numbered_folder(first, number))) continue;
+    last_found = number;
     ClusterRecord next = read_cluster_file(numbered_folder(first, number));
-    if (next.state != "down" || latest.state == "down" || next.job != latest.job) latest = std::move(next);
+    if (!latest || next.state != "down" || latest->state == "down" || next.job != latest->job)
+      latest = std::move(next);
   }
-  return latest;
+  return latest ? *latest : read_cluster_file(first);
 }
 
 std::optional<ClusterRecord> running_cpu_setup(const ClusterRecord& record) {

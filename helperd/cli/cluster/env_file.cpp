@@ -1,5 +1,6 @@
 #include "helperd/cli/cluster/env_file.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <cerrno>
 
@@ -42,8 +43,11 @@ std::string complaint_of_bash(const std::string& output, const std::string& path
   return "a command in it fails";
 }
 
+bool is_in_name(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+}
+
 bool uses_variable(std::string_view line, std::string_view name) {
-  const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   for (std::size_t at = line.find(name); at != std::string_view::npos; at = line.find(name, at + 1)) {
     const std::string_view before = line.substr(0, at);
     const std::size_t end = at + name.size();
@@ -72,12 +76,14 @@ void check_no_worker_variable(std::string_view line, std::size_t number, const s
   }
 }
 
-// As in URL=http://host/?a=1&b=2, which Docker takes. bash would lose the variable without a word.
+// As in URL=http://host/?a=1&b=2, which Docker takes. bash would lose the variable without a word. A line
+// that does not begin with NAME= may be the rest of a value in quotes.
 void check_no_bare_ampersand(std::string_view line, std::size_t number, const std::string& path) {
   const std::string_view word = trim(line.starts_with("export ") ? line.substr(7) : line);
   const std::size_t end = word.find_first_of("&\"'\\`(#{ \t");
-  if (end != std::string_view::npos && word[end] == '&' && word.find('=') < end &&
-      !word.substr(end).starts_with("&&"))
+  const bool assigns =
+      word.find('=') < end && std::ranges::all_of(word.substr(0, word.find('=')), is_in_name);
+  if (assigns && end != std::string_view::npos && word[end] == '&' && !word.substr(end).starts_with("&&"))
     refuse_env_file(path, text("line {} has a & that needs quotes around its value", number));
 }
 

@@ -242,6 +242,8 @@ int RunningCluster::run_watched(const std::vector<std::string>& words, const std
 }
 
 std::optional<Finding> RunningCluster::find_interruption() {
+  // Once the group is empty, its number may go to another.
+  if (setup_group_ != 0 && ::kill(-setup_group_, 0) != 0) setup_group_ = 0;
   if (const int signal = take_stop_signal(); signal != 0 && !(signal == SIGINT && client_has_terminal_))
     signal_ = signal;
   std::optional<Finding> found =

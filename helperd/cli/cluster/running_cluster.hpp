@@ -47,8 +47,8 @@ class RunningCluster {
   StepWait wait_;
   std::string session_;
   bool client_has_terminal_ = false;
-  pid_t setup_group_ =
-      0;  // what the set-up command has left running, such as a monitor, stays for the client
+  // What the set-up command has left running, such as a monitor, stays for the client.
+  pid_t setup_group_ = 0;
   int signal_ = 0;
   Findings faults_;
   bool logs_explain_faults_ = false;
