@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t max_named_causes = 3;
 constexpr std::size_t max_worker_list_bytes = 60;
 constexpr const char* cause_within_node = "UCX left the rails out within the node too";
+constexpr const char* cause_unrecorded = "no cause shows, but it may lie with a peer whose record is missing";
 
 bool devices_admit(const std::string& devices, const std::vector<std::string>& rails) {
   if (devices.empty() || devices == "all" || rails.empty()) return true;
@@ -130,7 +131,7 @@ void blame_by_connections_within_nodes(std::vector<JudgedWorker>& workers) {
 
 // A worker with no cause of its own is a peer if a worker with one explains it. None does if it dialled a
 // worker of another node that could use the fabric.
-void excuse_peers(std::vector<JudgedWorker>& workers) {
+void excuse_peers(std::vector<JudgedWorker>& workers, bool has_all_records) {
   std::set<const NodeRecord*> nodes_with_cause;
   std::map<std::string_view, const NodeRecord*> sound_listeners;
   for (const JudgedWorker& worker : workers) {
@@ -144,8 +145,11 @@ void excuse_peers(std::vector<JudgedWorker>& workers) {
           const auto sound = sound_listeners.find(peer);
           return sound != sound_listeners.end() && sound->second != worker.node;
         });
-    if (!dialled_sound_peer && nodes_with_cause.size() > nodes_with_cause.count(worker.node)) {
+    if (dialled_sound_peer) continue;
+    if (nodes_with_cause.size() > nodes_with_cause.count(worker.node)) {
       worker.path = DataPath::peer_fell_back;
+    } else if (!has_all_records) {
+      worker.cause = cause_unrecorded;
     }
   }
 }
@@ -179,7 +183,7 @@ std::vector<JudgedWorker> judge_data_paths(const std::vector<NodeRecord>& nodes)
   std::ranges::stable_sort(workers, {}, [](const JudgedWorker& worker) { return worker.record->worker; });
   judge_unheard_workers(workers);
   blame_by_connections_within_nodes(workers);
-  excuse_peers(workers);
+  excuse_peers(workers, nodes.empty() || std::ssize(nodes) >= nodes[0].node_count);
   return workers;
 }
 
@@ -201,11 +205,12 @@ Findings find_fall_backs(const std::vector<JudgedWorker>& workers) {
     causes.push_back(by_cause.size() == 1 ? words : text("{} for {}", words, name_workers(those)));
   }
   const Fabric fabric = workers.front().node->fabric;
-  Finding finding =
-      make_finding(Code::worker_fell_back,
-                   text("{} sent to other nodes over TCP, not {}: {}", name_workers(ids), title_of(fabric),
-                        join(causes, "; ")),
-                   fall_back_fix(fabric, by_cause.contains("") || by_cause.contains(cause_within_node)));
+  const bool cause_is_unknown =
+      by_cause.contains("") || by_cause.contains(cause_within_node) || by_cause.contains(cause_unrecorded);
+  Finding finding = make_finding(Code::worker_fell_back,
+                                 text("{} sent to other nodes over TCP, not {}: {}", name_workers(ids),
+                                      title_of(fabric), join(causes, "; ")),
+                                 fall_back_fix(fabric, cause_is_unknown));
   finding.nodes.assign(nodes.begin(), nodes.end());
   return {finding};
 }

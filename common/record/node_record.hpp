@@ -70,6 +70,7 @@ struct NodeRecord {
   std::uint64_t recorder_cpu_ms = 0;
   std::vector<WorkerRecord> workers;
   Traffic traffic;
+  bool has_end_mark = false;  // beside the file, not in it; without `ended`, the record is cut short
 };
 
 // Whether its recorder has not saved for so long that it must be gone. `now` is Unix time.

@@ -2,6 +2,7 @@
 // gone.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ bool save_node_record(int record_folder, const NodeRecord& record);
 
 struct RecordListing {
   std::vector<std::string> nodes;  // that have a record
-  std::size_t ended = 0;
+  std::set<std::string> ended;     // the nodes whose workers are gone
 };
 RecordListing list_records(const std::string& record_folder);
 

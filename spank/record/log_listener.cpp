@@ -1,9 +1,9 @@
 #include "spank/record/log_listener.hpp"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <thread>
 
 #include "common/base/json.hpp"
@@ -13,14 +13,33 @@
 
 namespace presto {
 
+pollfd LogListener::Source::awaited() const {
+  return for_user.empty() ? pollfd{.fd = log.get(), .events = POLLIN}
+                          : pollfd{.fd = output.get(), .events = POLLOUT};
+}
+
+// Whole lines, and no more than a pipe that has room takes at once.
+void LogListener::Source::pass_on() {
+  const std::size_t last = std::min<std::size_t>(for_user.rfind('\n', PIPE_BUF - 1), PIPE_BUF - 1);
+  const bool is_written = write_all(output.get(), std::string_view(for_user).substr(0, last + 1));
+  for_user.erase(0, is_written ? last + 1 : for_user.size());
+}
+
 void LogListener::listen() {
+  constexpr int sign_of_life_ms = 1000;
   for (bool open = true; open;) {
+    exits_.note_recorder_alive();
     std::vector<pollfd> watched{{.fd = channel_, .events = POLLIN}};
-    for (const auto& [slot, source] : sources_) watched.push_back({.fd = source.log.get(), .events = POLLIN});
-    if (::poll(watched.data(), watched.size(), -1) < 0) continue;
+    for (const auto& [slot, source] : sources_) watched.push_back(source.awaited());
+    if (::poll(watched.data(), watched.size(), sign_of_life_ms) < 0) continue;
     auto ready = watched.begin();
     for (auto& [slot, source] : sources_) {
-      if ((++ready)->revents != 0) read_log(source);
+      if ((++ready)->revents == 0) continue;
+      if (source.for_user.empty()) {
+        read_log(source);
+      } else {
+        source.pass_on();
+      }
     }
     if (watched[0].revents != 0) open = take_message();
   }
@@ -29,6 +48,11 @@ void LogListener::listen() {
   for (auto& [slot, source] : sources_) {
     while (source.log && read_log(source) && !deadline.passed()) {
     }
+  }
+  const Deadline output_deadline(std::chrono::seconds(1));
+  for (auto& [slot, source] : sources_) {
+    while (!source.for_user.empty() && wait_until_ready(source.output.get(), POLLOUT, output_deadline))
+      source.pass_on();
     source.output.reset();
   }
   std::this_thread::sleep_for(counter_lag);
@@ -74,14 +98,13 @@ bool LogListener::read_log(Source& source) {
     if (got == 0 || errno != EAGAIN) source.log.reset();
     return false;
   }
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   const std::string for_user = source.lines.take({buffer.data(), static_cast<std::size_t>(got)});
+  if (source.output) source.for_user += for_user;
   if (source.lines.has_news()) {
     news_ = true;
     changed_.notify_one();
   }
-  lock.unlock();
-  write_all(source.output.get(), for_user);
   return true;
 }
 

@@ -1,6 +1,9 @@
 // The recorder's thread that takes the tasks' messages and UCX's lines. It touches no file of the run folder,
-// so a file system that hangs cannot make a worker wait for room in its log.
+// so a file system that hangs cannot make a worker wait for room in its log. Nor can another task's full
+// output.
 #pragma once
+
+#include <poll.h>
 
 #include <condition_variable>
 #include <map>
@@ -10,6 +13,7 @@
 
 #include "common/system/descriptor.hpp"
 #include "spank/record/enrolment.hpp"
+#include "spank/record/worker_exits.hpp"
 #include "spank/record/worker_log.hpp"
 
 namespace presto {
@@ -23,7 +27,7 @@ struct Heard {
 
 class LogListener {
  public:
-  explicit LogListener(int channel) : channel_(channel) {}
+  LogListener(int channel, const WorkerExits& exits) : channel_(channel), exits_(exits) {}
 
   // The thread's work. Returns once it is told to finish, or slurmstepd is gone.
   void listen();
@@ -38,12 +42,17 @@ class LogListener {
     Descriptor log;
     Descriptor terminal;
     WorkerLog lines;
+    std::string for_user;  // waits for room in `output`; until then the log is not read
+
+    pollfd awaited() const;
+    void pass_on();
   };
 
   bool take_message();            // false at the end
   bool read_log(Source& source);  // false if there was nothing
 
   int channel_;
+  const WorkerExits& exits_;
   std::mutex mutex_;  // for all below; only listen() changes it
   std::condition_variable changed_;
   std::map<int, Source> sources_;

@@ -46,7 +46,7 @@ RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const
     StoredRecords saved = read_node_records(path, {node});
     if (saved.nodes.empty()) return {{record_is_not_saved(node, "the recorder has ended without one")}};
     record = std::move(saved.nodes[0]);
-    is_whole = !is_stale(*record, std::time(nullptr));
+    is_whole = recorder.exits().recorder_saw_the_end() && !is_stale(*record, std::time(nullptr));
   }
   for (WorkerRecord& worker : record->workers) recorder.exits().complete(worker);
   record->ended = is_whole;
@@ -68,7 +68,7 @@ RecordConclusion conclude_record(const Recorder& recorder, int run_folder, const
   const RecordListing listing = list_records(path);
   const auto node_count = static_cast<std::size_t>(record->node_count);
   const bool sees_all = listing.nodes.size() >= node_count;
-  if (sees_all && listing.ended + (is_marked ? 0 : 1) >= node_count) {
+  if (sees_all && listing.ended.size() + (is_marked ? 0 : 1) >= node_count) {
     const Findings found = fall_backs_among(path, listing.nodes, *record, false);
     // Several nodes may each find that they are the last.
     if (!found.empty() &&

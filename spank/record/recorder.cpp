@@ -81,7 +81,7 @@ void become_recorder(NodeRecord start, const WorkerExits& exits, int channel, in
   ::uname(&system);
   start.kernel = system.release;
 
-  LogListener listener(channel);
+  LogListener listener(channel, exits);
   NodeSampler sampler(std::move(start), exits);
   std::thread([&] {
     try {

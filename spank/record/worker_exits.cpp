@@ -35,7 +35,7 @@ struct WorkerExits::Entry {
 };
 
 // One more entry holds the CPU time and the peak of all the children that slurmstepd had collected by the
-// last exit.
+// last exit. Its `end` is the recorder's last sign of life.
 WorkerExits::WorkerExits(int slots) : slots_(slots) {
   const std::size_t count = static_cast<std::size_t>(slots) + 1;
   void* memory =
@@ -68,6 +68,16 @@ void WorkerExits::note_exit(int slot, int wait_status) const {
   entry.end = Deadline::Clock::now();
   entry.wait_status = wait_status;
   entry.ended = true;
+}
+
+void WorkerExits::note_recorder_alive() const {
+  entries_[slots_].end = Deadline::Clock::now();
+}
+
+bool WorkerExits::recorder_saw_the_end() const {
+  constexpr std::chrono::seconds leeway{3};
+  return std::all_of(entries_, entries_ + slots_,
+                     [&](const Entry& task) { return task.end <= entries_[slots_].end + leeway; });
 }
 
 void WorkerExits::complete(WorkerRecord& worker) const {

@@ -19,6 +19,12 @@ class WorkerExits {
   // In slurmstepd, right after it has collected the task.
   void note_exit(int slot, int wait_status) const;
 
+  // In the recorder, every second or so.
+  void note_recorder_alive() const;
+
+  // Whether the recorder lived until about the last exit.
+  bool recorder_saw_the_end() const;
+
   // Enters how long the worker has run and, once it has ended, how.
   void complete(WorkerRecord& worker) const;
 

@@ -93,16 +93,29 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$(reported '[.state, .workers[3].signal, .workers[3].transports]')" '["ended",9,["tcp"]]'
 }
 
-@test "a record whose recorder died long before the workers is not taken for whole" {
+@test "a record whose recorder died before the workers is not taken for whole" {
   in_background as-user "${recorded[@]}" --presto-ucx=off sh -c 'until [ -e go ]; do sleep 0.1; done' > log 2>&1
   srun=$!
   eventually shows '[.workers[].program | strings] | length' 4
   kill -KILL "$(recorder_of n2)"
-  jq '.updated -= 600' run/record/n2.json > aged && cat aged > run/record/n2.json
+  sleep 4 # longer than a recorder may be dead when it is killed along with the workers
   touch go
   wait "$srun"
   [[ $(< log) == *"n2: the record stops short"*"[record-not-saved]"* ]]
   is "$(reported '[.findings[] | select(.code == "record-incomplete") | .nodes]')" '[["n2"]]'
+}
+
+@test "a task whose output is full holds up no other worker's log" {
+  in_background as-user env -u LD_LIBRARY_PATH -u LD_PRELOAD -u UCX_MODULE_DIR sh -c \
+    '"$@" | { until [ -e go ]; do sleep 0.1; done; cat > /dev/null; }' sh "${recorded[@]}" --presto-ucx=tcp sh -c '
+    case $PRESTO_WORKER_ID in
+      0) head -c 50M /dev/zero & sleep 2; UCX_NO_SUCH_SETTING=1 ucx_info -p -u t > /dev/null; touch warned; wait ;;
+      1) until [ -e warned ]; do sleep 0.1; done; ucx_info -p -u t > /dev/null ;;
+    esac'
+  srun=$!
+  eventually shows '[.workers[0].ended, (.workers[1].ucx_version | type)]' '["running","string"]'
+  touch go
+  wait "$srun"
 }
 
 @test "a node that cannot save does not silence another's fall-back" {

@@ -47,6 +47,13 @@ TEST_CASE("a worker with no cause is at fault if it dialled a sound one") {
         "worker 1");
 }
 
+TEST_CASE("a worker with no cause is not blamed alone while a peer's record is missing") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  nodes.pop_back();
+  put_on_tcp(nodes[0].workers[1]);
+  CHECK(fall_back_message(nodes).ends_with("it may lie with a peer whose record is missing"));
+}
+
 TEST_CASE("a worker that logs elsewhere is named by its variables, once a socket ties it to another node") {
   std::vector<NodeRecord> nodes = made_up_records(2);
   WorkerRecord& unheard = nodes[0].workers[1];

@@ -115,12 +115,32 @@ TEST_CASE("report: what is left of a run folder is not taken for all of it") {
       "UNKNOWN: the record is missing or cut short on 1 of 2 nodes"));
 }
 
+TEST_CASE("report: a fresh record whose node has ended without finishing it is cut short") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  nodes[1].node = "gpu2.example";
+  nodes[1].ended = false;
+  nodes[1].updated = std::time(nullptr);
+  const MadeUpRunFolder folder(nodes);
+  CHECK(folder.report().summary.verdict == "on-fabric");
+  folder.write("record/gpu2.example.4711.0.ended", "");
+  const RunSummary summary = folder.report().summary;
+  CHECK(summary.verdict == "unknown");
+  CHECK(summary.state == "ended");
+  CHECK(codes(summary.findings) == Strings{"record-incomplete"});
+}
+
 TEST_CASE("report: where the memory lay is unknown if the worker has grown far since that was measured") {
   std::vector<NodeRecord> nodes = made_up_records(2);
-  nodes[0].workers[1].resident_bytes_when_measured = 1U << 30U;
+  std::vector<WorkerRecord>& grown = nodes[0].workers;
+  grown[1].resident_bytes_when_measured = 1U << 30U;
+  grown[2].resident_bytes_when_measured /= 2;
+  grown[3].resident_bytes_when_measured /= 2;
+  grown[3].memory_by_numa_node = {{"0", 1U << 30U}, {"1", 1U << 30U}};
   const Json workers = parse_json(report_as_json(MadeUpRunFolder(nodes).report())).at("workers");
   CHECK(workers[0].at("local_memory_share") == 1);
   CHECK(workers[1].at("local_memory_share").is_null());
+  CHECK(workers[2].at("local_memory_share").is_null());
+  CHECK(workers[3].at("local_memory_share") == 0.5);
 }
 
 TEST_CASE("report: the text fits one screen, whatever goes wrong on however many nodes") {
@@ -196,6 +216,19 @@ TEST_CASE("report: the coordinator's config is compared, and the run folder's ow
       compare_runs(first.report().run, second.report().run).differences;
   REQUIRE(differences.size() == 1);
   CHECK(differences[0].name == "coordinator's query.max-stage-count");
+}
+
+TEST_CASE("report: a config file that is no text is named, and is not taken for one without keys") {
+  const MadeUpRunFolder first(made_up_records(1), "first");
+  const MadeUpRunFolder second(made_up_records(1), "second");
+  for (const MadeUpRunFolder* folder : {&first, &second})
+    folder->write("worker-0/etc/node.properties", "a.b=1\n");
+  first.write("worker-0/etc/config.properties", "c.d=1\n");
+  second.write("worker-0/etc/config.properties", std::string(6, '\0'));
+  const RunComparison comparison = compare_runs(first.report().run, second.report().run);
+  CHECK(comparison.differences.empty());
+  REQUIRE(comparison.unreadable.size() == 1);
+  CHECK(mentions(comparison.unreadable[0].message, "worker-0/etc/config.properties: it is not text"));
 }
 
 TEST_CASE("report: a topic that some worker does not tell of is not passed off as equal") {

@@ -6,6 +6,7 @@
 #include "common/base/format.hpp"
 #include "common/base/host_range.hpp"
 #include "common/base/strings.hpp"
+#include "common/presto/plain_text.hpp"
 #include "common/presto/properties.hpp"
 #include "common/record/secrets.hpp"
 #include "common/record_files/record_files.hpp"
@@ -65,6 +66,7 @@ struct ConfigEntry {
 void read_config_file(const StoredRun& run, const std::string& etc, const std::string& file,
                       std::vector<ConfigEntry>& entries) {
   const std::string bytes = read_run_file(etc + file);
+  if (plain_text(bytes).find('\0') != std::string::npos) throw std::invalid_argument("it is not text");
   if (file == "jvm.config") {
     for (const std::string& line : split(bytes, '\n')) {
       const std::string option(trim(line));

@@ -14,7 +14,6 @@
 namespace presto {
 namespace {
 
-constexpr double least_local_share = 0.8;
 constexpr std::uint64_t least_judged_memory_bytes = std::uint64_t{32} << 20U;
 constexpr std::uint64_t least_judged_cpu_ms = 60000;
 

@@ -45,8 +45,8 @@ std::pair<std::string, std::string> verdict_on(const StoredRun& run) {
 
 std::string state_of(const StoredRun& run) {
   if (std::ranges::any_of(run.records, is_running)) return "running";
-  const bool has_ended =
-      run.refused || !run.counters.empty() || std::ranges::any_of(run.records, &NodeRecord::ended);
+  const auto is_over = [](const NodeRecord& node) { return node.ended || node.has_end_mark; };
+  const bool has_ended = run.refused || !run.counters.empty() || std::ranges::any_of(run.records, is_over);
   return has_ended ? "ended" : unknown_fact;
 }
 

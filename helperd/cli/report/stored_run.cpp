@@ -108,10 +108,11 @@ StoredRun read_stored_run(const std::string& folder) {
   if (run.recorded) {
     read_or_name(run, record_folder_name, [&](const std::string& path) {
       expect_listable(path);
-      const std::vector<std::string> nodes = list_records(path).nodes;
-      run.record_files.insert(nodes.begin(), nodes.end());
-      StoredRecords stored = read_node_records(path, nodes);
+      const RecordListing listing = list_records(path);
+      run.record_files.insert(listing.nodes.begin(), listing.nodes.end());
+      StoredRecords stored = read_node_records(path, listing.nodes);
       run.records = std::move(stored.nodes);
+      for (NodeRecord& record : run.records) record.has_end_mark = listing.ended.contains(record.node);
       run.unreadable += std::move(stored.findings);
     });
   }

@@ -45,17 +45,19 @@ std::optional<double> local_memory_share(const RunWorker& worker) {
   if (record == nullptr || record->intent.numa_nodes.empty() || measured_memory_bytes(*record) == 0) {
     return std::nullopt;
   }
-  // Where a worker's first pages lay says nothing of the many that it took later.
-  constexpr std::uint64_t negligible_bytes = std::uint64_t{64} << 20U;
-  if (record->peak_memory_bytes.value_or(0) / 4 > record->resident_bytes_when_measured + negligible_bytes) {
-    return std::nullopt;
-  }
   std::uint64_t local = 0;
   for (const auto& [node, bytes] : record->memory_by_numa_node) {
     if (record->intent.numa_nodes.contains(static_cast<int>(parse_integer(node).value_or(-1))))
       local += bytes;
   }
-  return static_cast<double>(local) / static_cast<double>(measured_memory_bytes(*record));
+  const double share = static_cast<double>(local) / static_cast<double>(measured_memory_bytes(*record));
+  // A worker that outgrows its slot spills its last pages, so a good share counts only if most were measured.
+  constexpr std::uint64_t negligible_bytes = std::uint64_t{64} << 20U;
+  const double least_measured = static_cast<double>(record->peak_memory_bytes.value_or(0)) *
+                                (share < least_local_share ? 0.25 : least_local_share);
+  if (static_cast<double>(record->resident_bytes_when_measured + negligible_bytes) < least_measured)
+    return std::nullopt;
+  return share;
 }
 
 std::string describe_transports(const RunWorker& worker) {
@@ -93,7 +95,7 @@ std::string describe_ending(const RunWorker& worker) {
 }
 
 bool is_running(const NodeRecord& node) {
-  return !node.ended && !is_stale(node, std::time(nullptr));
+  return !node.ended && !node.has_end_mark && !is_stale(node, std::time(nullptr));
 }
 
 WorkerGroups group_workers(const StoredRun& run, std::string (*describe)(const RunWorker&)) {

@@ -15,7 +15,8 @@ inline constexpr const char* unknown_fact = "unknown";
 std::optional<std::vector<std::string>> transports_of(const RunWorker& worker);
 std::optional<std::vector<std::string>> devices_of(const RunWorker& worker);
 
-// From 0 to 1.
+// From 0 to 1. Below `least_local_share` the memory counts as far.
+inline constexpr double least_local_share = 0.8;
 std::optional<double> local_memory_share(const RunWorker& worker);
 std::uint64_t measured_memory_bytes(const WorkerRecord& record);
 
