@@ -47,8 +47,11 @@ reset_networks() {
   nft flush ruleset
   on_each_node 'nft flush ruleset; tc qdisc del dev eth0 root 2> /dev/null || true'
   [ -n "${second_switch:-}" ] || return 0
+  # The next test's cards have the same addresses and other MACs, so no neighbour may remember these.
   on_each_node 'ip link del eth1; umount /sys/class; rm -r /run/pci; ip route flush root 198.51.0.0/16
     ip route replace default via 192.0.2.1'
+  on_each_node 'ip neigh flush all'
+  ip neigh flush dev br0
   [ "$second_switch" = br0 ] || ip link del "$second_switch"
   for node in $(rig_nodes); do start-daemon "$node"; done
 }
