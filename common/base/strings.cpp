@@ -1,6 +1,7 @@
 #include "common/base/strings.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <system_error>
 
@@ -33,6 +34,10 @@ std::string_view trim(std::string_view input) {
   const std::size_t first = input.find_first_not_of(blank);
   if (first == std::string_view::npos) return {};
   return input.substr(first, input.find_last_not_of(blank) - first + 1);
+}
+
+bool is_in_name(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view input) {

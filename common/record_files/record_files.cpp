@@ -1,7 +1,6 @@
 #include "common/record_files/record_files.hpp"
 
 #include <cerrno>
-#include <filesystem>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -21,8 +20,7 @@ RecordListing list_records(const std::string& record_folder) {
   RecordListing listing;
   for (const std::string& name : list_folder(record_folder)) {
     if (name.starts_with('.')) continue;
-    if (name.ends_with(".ended"))
-      listing.ended.insert(std::filesystem::path(name).stem().stem().stem());  // without .JOB.STEP.ended
+    if (const auto node = node_of_end_mark(name)) listing.ended.insert(*node);
     if (name.ends_with(suffix)) listing.nodes.push_back(name.substr(0, name.size() - suffix.size()));
   }
   return listing;

@@ -40,6 +40,11 @@ std::string record_end_mark(std::int64_t job, std::int64_t step) {
   return text(".{}.{}.ended", job, step);
 }
 
+std::optional<std::string> node_of_end_mark(const std::string& file_name) {
+  if (!file_name.ends_with(".ended")) return std::nullopt;
+  return std::filesystem::path(file_name).stem().stem().stem().string();
+}
+
 void refuse_used_run_folder(const std::string& folder) {
   throw Refusal(make_finding(
       Code::run_folder_in_use,

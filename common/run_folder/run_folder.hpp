@@ -1,6 +1,7 @@
 // The folder of --presto-dir. Everything here runs with the user's rights, and replaces nothing of a run.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,8 @@ inline constexpr const char* record_folder_name = "record";
 
 // ".JOB.STEP.ended". A node whose workers are gone leaves a file of its name and this in the record.
 std::string record_end_mark(std::int64_t job, std::int64_t step);
+// The node that left this file, if it is such a mark of any step.
+std::optional<std::string> node_of_end_mark(const std::string& file_name);
 
 [[noreturn]] void refuse_unusable_run_folder(const std::string& folder, int error_number);
 [[noreturn]] void refuse_used_run_folder(const std::string& folder);

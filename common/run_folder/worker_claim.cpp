@@ -57,7 +57,7 @@ bool holds_step_file(const std::string& run_folder) {
 bool holds_other_record(const std::string& run_folder, const Claimant& self) {
   return std::ranges::any_of(
       list_folder(text("{}/{}", run_folder, record_folder_name)), [&](const std::string& name) {
-        return name.ends_with(".ended") && !name.ends_with(record_end_mark(self.job, self.step));
+        return node_of_end_mark(name) && !name.ends_with(record_end_mark(self.job, self.step));
       });
 }
 

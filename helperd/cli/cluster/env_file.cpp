@@ -1,7 +1,6 @@
 #include "helperd/cli/cluster/env_file.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 
 #include "common/base/format.hpp"
@@ -41,10 +40,6 @@ std::string complaint_of_bash(const std::string& output, const std::string& path
     return line.substr(number, line.find(':', number) - number) + line.substr(line.rfind(": "));
   }
   return "a command in it fails";
-}
-
-bool is_in_name(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }
 
 bool uses_variable(std::string_view line, std::string_view name) {

@@ -22,7 +22,6 @@ std::size_t end_of_enclosed(const std::string& sql, std::size_t at) {
 
 // Keywords and names in lower case, and each other sign alone. Strings and comments are left out.
 std::vector<std::string> words_of(const std::string& sql) {
-  const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   std::vector<std::string> words;
   for (std::size_t at = 0, end = 0; at < sql.size(); at = end) {
     end = end_of_enclosed(sql, at);

@@ -65,10 +65,10 @@ struct ConfigEntry {
 
 void read_config_file(const StoredRun& run, const std::string& etc, const std::string& file,
                       std::vector<ConfigEntry>& entries) {
-  const std::string bytes = read_run_file(etc + file);
-  if (plain_text(bytes).find('\0') != std::string::npos) throw std::invalid_argument("it is not text");
+  const std::string content = plain_text(read_run_file(etc + file));
+  if (content.find('\0') != std::string::npos) throw std::invalid_argument("it is not text");
   if (file == "jvm.config") {
-    for (const std::string& line : split(bytes, '\n')) {
+    for (const std::string_view line : lines_of(content)) {
       const std::string option(trim(line));
       const std::size_t equals = option.find('=');
       if (!option.starts_with('-')) continue;
@@ -78,7 +78,7 @@ void read_config_file(const StoredRun& run, const std::string& etc, const std::s
     return;
   }
   for (const PropertyLine& line :
-       parse_properties(bytes, run.step ? run.step->engine : Engine::native, file).lines) {
+       parse_properties(content, run.step ? run.step->engine : Engine::native, file).lines) {
     if (!line.key.empty()) entries.push_back({file, line.key, line.value});
   }
 }
