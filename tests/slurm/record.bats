@@ -93,16 +93,25 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$(reported '[.state, .workers[3].signal, .workers[3].transports]')" '["ended",9,["tcp"]]'
 }
 
-@test "a record whose recorder died before the workers is not taken for whole" {
+# Kills the recorder of n2, and ends the workers once the given command has run.
+record_stops_short_after() {
   in_background as-user "${recorded[@]}" --presto-ucx=off sh -c 'until [ -e go ]; do sleep 0.1; done' > log 2>&1
   srun=$!
   eventually shows '[.workers[].program | strings] | length' 4
   kill -KILL "$(recorder_of n2)"
-  sleep 4 # longer than a recorder may be dead when it is killed along with the workers
+  "$@"
   touch go
   wait "$srun"
   [[ $(< log) == *"n2: the record stops short"*"[record-not-saved]"* ]]
   is "$(reported '[.findings[] | select(.code == "record-incomplete") | .nodes]')" '[["n2"]]'
+}
+
+@test "a record whose recorder died before the workers is not taken for whole" {
+  record_stops_short_after sleep 4 # longer than a recorder may be dead when it is killed along with the workers
+}
+
+@test "a record that was last saved long before its recorder died is not taken for whole" {
+  record_stops_short_after sh -c 'jq ".updated -= 600" run/record/n2.json > aged && cat aged > run/record/n2.json'
 }
 
 @test "a task whose output is full holds up no other worker's log" {
