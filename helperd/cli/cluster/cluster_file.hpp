@@ -48,7 +48,8 @@ std::string wanted_run_folder(const OptionValues& options, const Environment& en
 // it takes FOLDER-2, FOLDER-3 and so on, unless the user has typed this very one. Throws Refusal.
 void claim_run_folder(ClusterRecord& record, bool is_typed);
 
-// The last of that series that is not down, or else the last. Throws Refusal.
+// The last of that series that is not down, or else the last. The series ends where 32 folders in a row are
+// missing. Throws Refusal.
 ClusterRecord latest_cluster(const std::string& first);
 
 // The cluster of --cpu-setup that comes before this one, unless it is down.
