@@ -58,7 +58,7 @@ endfunction()
 
 add_subdirectory(common)
 include_directories(${PROJECT_SOURCE_DIR})
-foreach(part spank helperd/site helperd/host helperd/inventory helperd/probe helperd/daemon helperd/cli etc docs packaging)
+foreach(part spank helperd etc docs packaging)
   add_subdirectory(${part})
 endforeach()
 if(BUILD_TESTING)

@@ -4,7 +4,7 @@ presto_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_executable(unit-tests ${sources})
 target_compile_definitions(unit-tests PRIVATE PRESTO_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(unit-tests PRIVATE presto_launch presto_preparation presto_probing presto_protocol presto_setup presto_host presto_inventory presto_site_file
+target_link_libraries(unit-tests PRIVATE presto_launch presto_preparation presto_probing presto_protocol presto_setup presto_host presto_inventory presto_site
   presto_report Catch2::Catch2)
 if(Catch2_VERSION_MAJOR LESS 3)
   target_sources(unit-tests PRIVATE main.cpp)

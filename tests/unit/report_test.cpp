@@ -6,7 +6,7 @@
 
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
-#include "helperd/cli/report/report_views.hpp"
+#include "helperd/slots/report/report_views.hpp"
 #include "tests/fixtures/made_up_run.hpp"
 #include "tests/unit/catch.hpp"
 

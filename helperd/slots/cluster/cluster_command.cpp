@@ -1,0 +1,217 @@
+// presto-slots cluster: a coordinator and its workers inside a Slurm job.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cctype>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "helperd/client/session_variables.hpp"
+#include "helperd/host/program_path.hpp"
+#include "helperd/slots/cluster/child_process.hpp"
+#include "helperd/slots/cluster/cluster_status.hpp"
+#include "helperd/slots/cluster/cluster_stop.hpp"
+#include "helperd/slots/cluster/running_cluster.hpp"
+#include "helperd/start/start_contract.hpp"
+
+namespace presto {
+namespace {
+
+constexpr int exit_client_not_found = 127;
+
+ClusterRecord claim_folder(const std::string& folder, bool is_typed, const ClusterSettings& settings,
+                           const Environment& environment) {
+  ClusterRecord record{.folder = folder,
+                       .job = job_name_for_slurm(environment),
+                       .restarts = value_of(environment, "SLURM_RESTART_COUNT"),
+                       .server = settings.server_uri(),
+                       .coordinator_node = settings.node.name,
+                       .host = own_host_name(),
+                       .grace_seconds = static_cast<int>(settings.grace.count())};
+  for (const std::string& etc : {settings.workers.etc, settings.coordinator.etc})
+    check_run_folder_outside(etc, folder);
+  claim_run_folder(record, is_typed);
+  return record;
+}
+
+// The cluster's own status counts only where the client has not failed.
+int stop_with(RunningCluster& cluster, int status) {
+  return cluster.stop() || status != exit_fine ? status : exit_finding;
+}
+
+int run_cpu_setup(const ClusterSettings& settings, const ClusterRecord& main,
+                  const Environment& environment) {
+  if (settings.cpu_setup.empty()) return exit_fine;
+  try {
+    const ClusterSettings on_cpus = for_cpu_setup(settings);
+    RunningCluster cluster(on_cpus,
+                           claim_folder(main.path(cpu_setup_folder_name), false, on_cpus, environment),
+                           environment, false);
+    return stop_with(cluster, cluster.start());
+  } catch (...) {
+    print_findings({finding_of_current_exception()});
+    return exit_finding;
+  }
+}
+
+std::string for_shell(const std::string& word) {
+  const bool is_plain = std::ranges::all_of(word, [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/:._-").find(static_cast<char>(c)) != std::string_view::npos;
+  });
+  return is_plain ? word : text("'{}'", join(split(word, '\''), "'\\''"));
+}
+
+int start_cluster(const Invocation& invocation, bool stays_up) {
+  const Environment environment = parse_environment(environ);
+  ClusterSettings settings = read_cluster_settings(invocation, environment);
+  settings.output_is_for_eval = stays_up;
+  const std::vector<std::string>& client = invocation.operands;
+  // A set-up command may be what makes the client.
+  if (!client.empty() && settings.setup.empty() && settings.cpu_setup.empty() &&
+      find_program(client[0]).empty()) {
+    print_findings({make_finding(
+        Code::command_failed, text("the client {} is not a program that can be run here", client[0]),
+        "Give its path from the job's working folder, and see that it is executable. To "
+        "give it variables, begin with env NAME=VALUE.")});
+    return exit_client_not_found;
+  }
+  if (invocation.has("dir") && invocation.get("dir").empty())
+    refuse_usage("--dir is empty", "Give the path of a folder.");
+  const std::string folder = wanted_run_folder(chosen_step_options(invocation, environment), environment);
+  hold_stop_signals();
+  const ClusterRecord record = claim_folder(folder, invocation.has("dir"), settings, environment);
+  int status = run_cpu_setup(settings, record, environment);
+  RunningCluster cluster(settings, record, environment, stays_up);
+  if (status == exit_fine) status = cluster.start();
+  if (status == exit_fine && !client.empty()) status = cluster.run_client(client);
+  if (status != exit_fine || !stays_up) return stop_with(cluster, status);
+  print_output(text("export PRESTO_SERVER={}\nexport PRESTO_RUN_DIR={}\n", for_shell(record.server),
+                    for_shell(record.folder)));
+  if (cluster.session() != value_of(environment, session_variable)) {
+    print_output(text("export {}={}\nexport {}={}\n", session_variable, for_shell(cluster.session()),
+                      added_session_variable,
+                      for_shell(cluster.session() == settings.session ? "" : cudf_exchange_setting())));
+  }
+  return exit_fine;
+}
+
+// `eval "$(presto-slots cluster up)"` has the status of what was printed, and the queries that follow would
+// go to an earlier cluster.
+int run_cluster_up(const Invocation& invocation) {
+  const auto fail_eval = [] {
+    struct stat output {};
+    if (::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
+      print_output("unset PRESTO_SERVER; false\n");
+  };
+  try {
+    const int status = start_cluster(invocation, true);
+    if (status != exit_fine) fail_eval();
+    return status;
+  } catch (...) {
+    fail_eval();
+    throw;
+  }
+}
+
+// Without --dir: the one that PRESTO_RUN_DIR names while it is not down, or else the job's latest that is
+// not. A job also inherits that variable from a shell in which another job's cluster is up.
+ClusterRecord named_cluster(const Invocation& invocation) {
+  const Environment environment = parse_environment(environ);
+  if (invocation.has("dir")) return read_cluster_file(wanted_run_folder(invocation.values, environment));
+  const std::string job = job_name_for_slurm(environment);
+  if (const std::string folder = value_of(environment, run_folder_variable); !folder.empty()) {
+    if (job.empty()) return read_cluster_file(folder);
+    if (holds_cluster_file(folder)) {
+      if (ClusterRecord record = read_cluster_file(folder); record.job == job && record.state != "down")
+        return record;
+    }
+  }
+  if (job.empty())
+    refuse_usage("outside a job, nothing tells which cluster is meant", "Give its run folder with --dir.");
+  ClusterRecord latest = latest_cluster(wanted_run_folder(job_options(environment), environment));
+  if (latest.state == "down" && runs_servers(job)) {
+    throw Refusal(make_finding(Code::cluster_unknown,
+                               text("the cluster in {} is down, and job {} runs another", latest.folder, job),
+                               "Give that one's run folder with --dir."));
+  }
+  return latest;
+}
+
+int run_cluster_status(const Invocation& invocation) {
+  const ClusterStatus status = look_at_cluster(named_cluster(invocation));
+  print_output(invocation.has("json") ? status_json(status) : status_table(status));
+  if (!invocation.has("json")) print_findings(status.findings);
+  return status.state == "up" ? exit_fine : exit_finding;
+}
+
+int run_cluster_down(const Invocation& invocation) {
+  const std::optional<int> grace = invocation.integer("grace", 0, max_cluster_seconds);
+  ClusterRecord record = named_cluster(invocation);
+  Findings findings;
+  if (record.state != "down") {
+    record.grace_seconds = grace.value_or(record.grace_seconds);
+    hold_stop_signals();
+    expect_steps_within_reach(record);
+    findings = stop_cluster(record);
+    if (std::optional<ClusterRecord> setup = running_cpu_setup(record)) findings += stop_cluster(*setup);
+    print_last_words(record);
+  }
+  print_findings(findings);
+  if (has_error(findings)) return exit_finding;
+  print_message(text("presto: the cluster in {} is down\n", record.folder));
+  return exit_fine;
+}
+
+// The cluster itself names the coordinator.
+std::vector<std::string> cluster_request_options() {
+  std::vector<std::string> names = all_request_options();
+  std::erase(names, "coordinator");
+  return names;
+}
+
+Argument named_folder_argument() {
+  return {"dir", "DIR",
+          "The cluster's run folder (default: PRESTO_RUN_DIR, or that of the job's latest cluster)."};
+}
+
+const std::array<CommandRegistration, 5> cluster_registrations{
+    CommandRegistration(
+        {.name = "cluster", .summary = "Start, watch and stop a Presto cluster inside a Slurm job."}),
+    CommandRegistration({
+        .name = "cluster run",
+        .summary = "Start a cluster on the job's nodes, run a client against it, and stop it.",
+        .request_options = cluster_request_options(),
+        .arguments = cluster_arguments(),
+        .operands =
+            Argument{"CLIENT", "",
+                     "The client's command line. With none, the cluster only shows that it comes up."},
+        .operands_end_options = true,
+        .run = [](const Invocation& invocation) { return start_cluster(invocation, false); },
+    }),
+    CommandRegistration({
+        .name = "cluster up",
+        .summary = "Start a cluster on the job's nodes, leave it running, and print its URI and run folder.",
+        .request_options = cluster_request_options(),
+        .arguments = cluster_arguments(),
+        .run = run_cluster_up,
+    }),
+    CommandRegistration({
+        .name = "cluster status",
+        .summary = "Show the state of each server. Exits 0 only if all are up.",
+        .arguments = {named_folder_argument(), {"json", "", "Print JSON."}},
+        .run = run_cluster_status,
+    }),
+    CommandRegistration({
+        .name = "cluster down",
+        .summary = "Stop a cluster, and return when its ports and GPUs are free.",
+        .arguments = {named_folder_argument(),
+                      {"grace", "S", "Seconds from SIGTERM to SIGKILL (default: as given to up)."}},
+        .run = run_cluster_down,
+    }),
+};
+
+}  // namespace
+}  // namespace presto

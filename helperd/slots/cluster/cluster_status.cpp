@@ -1,0 +1,104 @@
+#include "helperd/slots/cluster/cluster_status.hpp"
+
+#include "common/base/format.hpp"
+#include "common/base/json.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/files.hpp"
+#include "helperd/client/server_uri.hpp"
+#include "helperd/client/step_waiting.hpp"
+#include "helperd/slots/cluster/cluster_stop.hpp"
+#include "helperd/start/start_contract.hpp"
+
+namespace presto {
+
+PRESTO_JSON_FIELDS(ServerStatus, worker, node, pid, uri, state)
+
+namespace {
+
+// The coordinator is asked three things in turn, each with a deadline.
+constexpr std::chrono::seconds status_look_time{16};
+
+std::optional<std::int64_t> pid_in(const ClusterRecord& record, const std::string& folder) {
+  return read_integer_attribute(record.path(text("{}/{}", folder, pid_file_name)));
+}
+
+Findings name_ended_servers(const ClusterStatus& status) {
+  Findings findings;
+  const auto add = [&](const ServerStatus& server, const std::string& who, const std::string& log) {
+    if (server.state != "ended") return;
+    findings +=
+        make_finding(Code::server_ended, who + " has ended",
+                     text("See {}. presto-slots cluster down stops the rest.", status.record.path(log)));
+    findings.back().nodes = {server.node};
+  };
+  add(status.coordinator, "the coordinator", coordinator_log_name);
+  IdSet ids;
+  for (const ServerStatus& worker : status.workers) {
+    if (worker.state == "ended") ids.insert(*worker.worker);
+  }
+  if (ids.empty()) return findings;
+  add(status.workers.at(static_cast<std::size_t>(ids.front())),
+      ids.size() == 1 ? text("worker {}", ids.front()) : text("each of workers {}", ids.str()),
+      text("worker-{}/{}", ids.front(), worker_log_name));
+  if (ids.size() > 1) findings.back().nodes.clear();
+  return findings;
+}
+
+}  // namespace
+
+ClusterStatus look_at_cluster(const ClusterRecord& record) {
+  const auto runs = [&](ServerStep::Of which) {
+    return record.state != "down" && ServerStep(record, which).is_running();
+  };
+  const bool coordinator_runs = runs(ServerStep::Of::coordinator);
+  const bool workers_run = runs(ServerStep::Of::workers);
+  const StepRecord step = workers_step_record(record).value_or(StepRecord{});
+  const IdSet ended = ended_workers(record);
+  Readiness readiness = readiness_of(step, record.folder);
+  // The ports of servers that have ended may be another cluster's by now.
+  if (coordinator_runs || workers_run) readiness.look(status_look_time);
+
+  const std::optional<ClusterRecord> setup = running_cpu_setup(record);
+  const bool setup_runs = setup && ServerStep(*setup, ServerStep::Of::workers).is_running();
+  ClusterStatus status{.record = record,
+                       .state = coordinator_runs || workers_run || setup_runs ? record.state : "down",
+                       .coordinator = {.node = record.coordinator_node,
+                                       .pid = pid_in(record, coordinator_folder_name),
+                                       .uri = record.server}};
+  status.coordinator.state = coordinator_runs ? (readiness.coordinator_answers() ? "up" : "silent")
+                                              : (record.coordinator.pid == 0 ? "not started" : "ended");
+  for (const Worker& worker : step.workers) {
+    const bool has_ended = !workers_run || ended.contains(worker.id);
+    status.workers.push_back(
+        {worker.id, worker.node, pid_in(record, text("worker-{}", worker.id)),
+         "http://" + authority_of(worker.slot.address, worker.slot.http_port),
+         std::string(has_ended ? "ended" : readiness.state_of_worker(status.workers.size()))});
+  }
+  if (status.state != "up") return status;
+  status.findings = name_ended_servers(status);
+  if (status.findings.empty()) status.findings = readiness.findings(Readiness::Outlook::ended);
+  if (has_error(status.findings)) status.state = "degraded";
+  return status;
+}
+
+std::string status_table(const ClusterStatus& status) {
+  std::vector<std::vector<std::string>> rows{{"SERVER", "NODE", "PID", "URI", "STATE"}};
+  const auto add = [&](const ServerStatus& server) {
+    rows.push_back({server.worker ? text("worker {}", *server.worker) : "coordinator", server.node,
+                    server.pid ? std::to_string(*server.pid) : "-", server.uri, server.state});
+  };
+  add(status.coordinator);
+  std::ranges::for_each(status.workers, add);
+  return text("The cluster in {} is {}.\n{}\n", status.record.folder, status.state,
+              join(align_columns(rows), "\n"));
+}
+
+std::string status_json(const ClusterStatus& status) {
+  const Json all{
+      {"state", status.state},      {"server", status.record.server},    {"run_dir", status.record.folder},
+      {"job", status.record.job},   {"coordinator", status.coordinator}, {"workers", status.workers},
+      {"findings", status.findings}};
+  return dump_json(all, 2) + '\n';
+}
+
+}  // namespace presto

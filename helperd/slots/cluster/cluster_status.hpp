@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/model/finding.hpp"
+#include "helperd/slots/cluster/cluster_file.hpp"
+
+namespace presto {
+
+struct ServerStatus {
+  std::optional<int> worker;  // nothing for the coordinator
+  std::string node;
+  std::optional<std::int64_t> pid;
+  std::string uri;
+  std::string state;  // "up", "silent", "unregistered", "ended" or "not started"
+};
+
+struct ClusterStatus {
+  ClusterRecord record;
+  std::string state;  // the record's, or "degraded"
+  ServerStatus coordinator;
+  std::vector<ServerStatus> workers;
+  Findings findings;
+};
+
+// Asks Slurm and every server.
+ClusterStatus look_at_cluster(const ClusterRecord& record);
+
+std::string status_table(const ClusterStatus& status);
+std::string status_json(const ClusterStatus& status);
+
+}  // namespace presto

@@ -1,0 +1,208 @@
+#include "helperd/slots/cluster/cluster_stop.hpp"
+
+#include <csignal>
+#include <thread>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/run_folder/run_folder.hpp"
+#include "common/system/files.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "helperd/client/step_liveness.hpp"
+#include "helperd/host/program_output.hpp"
+#include "helperd/slots/cluster/child_process.hpp"
+#include "helperd/start/start_contract.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::chrono::seconds scancel_time{20};
+constexpr std::chrono::seconds after_kill_time{20};
+constexpr std::chrono::milliseconds longest_stop_pause{1000};
+constexpr std::size_t max_workers_log_bytes = std::size_t{64} << 20U;
+
+// Asks ever more rarely, since the answer may come from slurmctld.
+template <typename Condition>
+bool comes_true(const Deadline& deadline, Condition condition) {
+  for (std::chrono::milliseconds pause(20); !condition();
+       pause = std::min(pause * 5 / 4, longest_stop_pause)) {
+    if (deadline.passed() || take_stop_signal() == SIGINT) return false;
+    std::this_thread::sleep_for(pause);
+  }
+  return true;
+}
+
+Finding killed_after_grace(const std::string& who, const Deadline& grace) {
+  return make_finding(Code::server_killed,
+                      grace.passed() ? text("{} still ran {:g} s after SIGTERM, and had to be killed", who,
+                                            grace.allowed_seconds())
+                                     : who + " still ran at Ctrl-C, and had to be killed",
+                      "A profile or log may be cut short. To give more time, raise --grace or PRESTO_GRACE.");
+}
+
+Findings name_remaining_workers(const ClusterRecord& record, const Deadline& grace) {
+  const IdSet ended = ended_workers(record);
+  IdSet ids;
+  std::vector<std::string> nodes;
+  for (const StepRecord step = workers_step_record(record).value_or(StepRecord{});
+       const Worker& worker : step.workers) {
+    if (ended.contains(worker.id)) continue;
+    ids.insert(worker.id);
+    nodes.push_back(worker.node);
+  }
+  if (ids.empty()) return {};
+  Finding finding = killed_after_grace(text("worker{} {}", ids.size() > 1 ? "s" : "", ids.str()), grace);
+  finding.nodes = nodes;
+  return {finding};
+}
+
+Findings name_killed_leftovers(const ClusterRecord& record) {
+  IdSet ids;
+  std::string programs;
+  for (const int id : ended_workers(record)) {
+    const std::string names = read_attribute(record.path(text("{}/{}", ended_folder_name, id)));
+    if (!names.empty()) ids.insert(id);
+    if (programs.empty()) programs = names;
+  }
+  if (ids.empty()) return {};
+  return {make_finding(
+      Code::process_killed,
+      text("the command of worker{} {} ended before programs that it had started, which had to be killed: {}",
+           ids.size() > 1 ? "s" : "", ids.str(), programs),
+      "A profile or log may be cut short. If the wrapper or the server is a script, let it start its "
+      "program with exec, which then has the whole grace time.")};
+}
+
+Findings stop_steps(const ClusterRecord& record, std::initializer_list<ServerStep::Of> which) {
+  std::map<ServerStep::Of, ServerStep> steps;
+  for (const ServerStep::Of of : which) steps.emplace(of, ServerStep(record, of));
+  const auto none = [&](bool (ServerStep::*state)() const) {
+    return [&steps, state] {
+      return std::ranges::none_of(steps, [&](const auto& entry) { return (entry.second.*state)(); });
+    };
+  };
+  // Only once: many profilers take a second SIGTERM as the order to give up.
+  for (const auto& [of, step] : steps) step.send("TERM");
+  Findings findings;
+  if (const Deadline grace{std::chrono::seconds(record.grace_seconds)};
+      !comes_true(grace, none(&ServerStep::is_running))) {
+    for (const auto& [of, step] : steps) {
+      if (!step.is_running()) continue;
+      findings += of == ServerStep::Of::workers ? name_remaining_workers(record, grace)
+                                                : Findings{killed_after_grace("the coordinator", grace)};
+      step.send("KILL");
+    }
+    if (!comes_true(Deadline(after_kill_time), none(&ServerStep::is_running))) {
+      for (const auto& [of, step] : steps) step.end_srun();
+    }
+  }
+  // A node gives its ports back a moment after srun has left.
+  if (!comes_true(Deadline(after_kill_time), none(&ServerStep::is_known_to_slurm)) ||
+      !std::ranges::all_of(steps, [](const auto& entry) { return entry.second.is_within_reach(); })) {
+    findings += make_finding(
+        Code::server_not_stopped, text("Slurm has not ended a step of the cluster in job {}", record.job),
+        "squeue --steps shows it. Cancel the job, and tell the admin if one of its nodes hangs.");
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::optional<StepRecord> workers_step_record(const ClusterRecord& record) {
+  try {
+    return read_step_file(record.path(step_file_name));
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
+}
+
+ServerStep::ServerStep(const ClusterRecord& record, Of which) {
+  const SrunProcess& srun = which == Of::workers ? record.workers : record.coordinator;
+  is_started_ = srun.pid > 0;
+  if (!is_started_) return;
+  if (record.host == own_host_name()) local_srun_ = srun;
+  std::optional<std::int64_t> id;
+  if (which == Of::coordinator) {
+    id = read_integer_attribute(record.path(text("{}/{}", coordinator_folder_name, step_id_file_name)));
+  } else if (const auto step = workers_step_record(record)) {
+    id = step->step_id;
+  }
+  if (id) step_ = text("{}.{}", record.job, *id);
+}
+
+bool ServerStep::is_running() const {
+  if (!local_srun_) return is_started_ && (step_.empty() || !StepLiveness(step_).ask_slurm());
+  return !local_srun_->start_time.empty() && start_time_of(local_srun_->pid) == local_srun_->start_time;
+}
+
+bool ServerStep::is_known_to_slurm() const {
+  StepLiveness liveness(step_);
+  return !liveness.ask_slurm() && liveness.has_answered();
+}
+
+bool ServerStep::is_within_reach() const {
+  if (!is_started_ || local_srun_) return true;
+  StepLiveness liveness(step_);
+  liveness.ask_slurm();
+  return liveness.has_answered();
+}
+
+void ServerStep::send(const char* signal) const {
+  if (step_.empty()) {
+    end_srun();
+  } else {
+    program_output({"scancel", "--quiet", text("--signal={}", signal), step_}, Deadline(scancel_time));
+  }
+}
+
+void ServerStep::end_srun() const {
+  if (local_srun_ && is_running()) ::kill(local_srun_->pid, SIGTERM);
+}
+
+void expect_steps_within_reach(const ClusterRecord& record) {
+  for (const ServerStep::Of which : {ServerStep::Of::workers, ServerStep::Of::coordinator}) {
+    if (ServerStep(record, which).is_within_reach()) continue;
+    throw Refusal(make_finding(
+        Code::server_not_stopped,
+        text("Slurm tells nothing here of the cluster's steps in job {}, so they are left as they are",
+             record.job),
+        text("Run this on {}, or where scontrol works.", record.host)));
+  }
+}
+
+Findings stop_cluster(ClusterRecord& record) {
+  Findings findings;
+  // A full disk must not keep the servers alive.
+  const auto enter = [&](const char* state) {
+    record.state = state;
+    try {
+      write_cluster_file(record);
+    } catch (const Refusal& refusal) {
+      findings += refusal.finding();
+    }
+  };
+  enter("stopping");
+  const Findings of_steps = stop_steps(record, {ServerStep::Of::workers, ServerStep::Of::coordinator});
+  if (!has_error(of_steps)) enter("down");
+  findings += of_steps;
+  return findings += name_killed_leftovers(record);
+}
+
+Findings stop_coordinator(const ClusterRecord& record) {
+  return stop_steps(record, {ServerStep::Of::coordinator});
+}
+
+std::string take_workers_log(ClusterRecord& record) {
+  const std::string log = read_file(record.path(workers_log_name), max_workers_log_bytes).value_or("");
+  const std::size_t end = log.rfind('\n') + 1;
+  const std::size_t start = std::min(std::exchange(record.workers_log_shown, end), end);
+  return log.substr(start, end - start);
+}
+
+void print_last_words(ClusterRecord& record) {
+  for (const std::string& line : split(take_workers_log(record), '\n')) {
+    if (line.starts_with("presto:")) print_message(line + '\n');
+  }
+}
+
+}  // namespace presto

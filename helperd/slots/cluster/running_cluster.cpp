@@ -1,0 +1,307 @@
+#include "helperd/slots/cluster/running_cluster.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "common/base/format.hpp"
+#include "common/base/json.hpp"
+#include "common/base/strings.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "helperd/client/session_variables.hpp"
+#include "helperd/client/statement_client.hpp"
+#include "helperd/client/step_liveness.hpp"
+#include "helperd/host/program_output.hpp"
+#include "helperd/slots/cluster/child_process.hpp"
+#include "helperd/slots/cluster/cluster_stop.hpp"
+#include "helperd/start/start_contract.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::chrono::milliseconds client_tick{100};
+constexpr std::chrono::seconds client_grace{5};
+constexpr std::chrono::seconds refusal_time{5};
+constexpr std::chrono::seconds property_answer_time{60};
+constexpr int exit_by_signal = 128;
+
+void check_port_is_free(const ClusterSettings& settings) {
+  if (!Dialer().ask({.url = settings.server_uri(), .only_connects = true}).failure.empty()) return;
+  throw Refusal(
+      make_finding(Code::coordinator_port_busy, "something else listens at " + settings.server_uri(),
+                   "If it is an earlier cluster of yours, end it with presto-slots cluster down. Or set "
+                   "--coordinator-port or PRESTO_COORDINATOR_PORT to a free port."));
+}
+
+void check_wrapped_workers(const ClusterSettings& settings, const StepRecord& step) {
+  const IdSet chosen = IdSet::parse(settings.wrapped_workers).value_or(IdSet{0});
+  if (settings.wrapper.empty() || chosen.back() < std::ssize(step.workers)) return;
+  throw Refusal(make_finding(Code::option_invalid,
+                             text("--wrapped-workers names worker {}, and the cluster has {}", chosen.back(),
+                                  counted(step.workers.size(), "worker")),
+                             "Give ids from 0 to one less than that."));
+}
+
+Finding stopped_by_down() {
+  return make_finding(Code::cluster_interrupted, "presto-slots cluster down has stopped the cluster");
+}
+
+// With its children: those of its process group, or its descendants if it shares ours for the terminal's
+// sake.
+void end_client(pid_t client, bool has_own_group) {
+  std::vector<pid_t> targets = has_own_group ? std::vector{-client} : with_descendants(client);
+  for (const pid_t target : targets) ::kill(target, SIGTERM);
+  for (const Deadline deadline(client_grace); !deadline.passed(); std::this_thread::sleep_for(client_tick)) {
+    collect_child(client);
+    std::erase_if(targets, [](pid_t target) {
+      return target < 0 ? ::kill(target, 0) != 0 : start_time_of(target).empty();
+    });
+    if (targets.empty()) return;
+  }
+  for (const pid_t target : targets) ::kill(target, SIGKILL);
+  print_findings({make_finding(
+      Code::process_killed,
+      text("the client, or a program that it had started, still ran {} s after SIGTERM, and had to be killed",
+           client_grace.count()),
+      "What it was writing may be cut short. Let the client wait for the programs that it starts.")});
+}
+
+}  // namespace
+
+RunningCluster::RunningCluster(const ClusterSettings& settings, ClusterRecord record,
+                               const Environment& environment, bool outlives_us)
+    : settings_(settings),
+      record_(std::move(record)),
+      environment_(environment),
+      outlives_us_(outlives_us),
+      wait_{record_.folder, Deadline(settings.start_timeout), "--start-timeout",
+            [this] { return find_interruption(); }},
+      session_(settings.session) {}
+
+int RunningCluster::start() {
+  try {
+    if (bring_up()) return run_setup();
+  } catch (...) {
+    faults_ += finding_of_current_exception();
+  }
+  return signal_ != 0 ? exit_by_signal + signal_ : exit_finding;
+}
+
+int RunningCluster::run_setup() {
+  if (settings_.setup.empty()) return exit_fine;
+  const int status = run_watched({"bash", "-c", settings_.setup}, "", !outlives_us_);
+  if (status != exit_fine && faults_.empty()) {
+    faults_ += make_finding(Code::setup_failed, text("the set-up command has ended with status {}", status),
+                            "Its output is above. It is what --setup, --cpu-setup or their variables give.");
+  }
+  return status;
+}
+
+int RunningCluster::run_client(const std::vector<std::string>& words) {
+  try {
+    return run_watched(words, session_, false);
+  } catch (...) {
+    faults_ += finding_of_current_exception();
+    return exit_finding;
+  }
+}
+
+// The workers come first: a refusal then costs no JVM, and the coordinator's config can follow what they got.
+bool RunningCluster::bring_up() {
+  const CoordinatorConfig config(settings_, record_.folder);
+  if (has_error(config.findings())) {
+    faults_ = config.findings();
+    return false;
+  }
+  print_findings(config.findings());
+  check_port_is_free(settings_);
+  start_srun(workers_step(settings_, record_.folder, config.memory_mb(), environment_), workers_log_name,
+             record_.workers);
+  const StepRecord step = await_step_file(wait_);
+  if (has_error(step.findings)) {
+    faults_ = step.findings;
+    const bool is_refusal = step.job_id != 0;
+    logs_explain_faults_ = !is_refusal;
+    // Let srun say why, which it does once all tasks have left.
+    const ServerStep workers(record_, ServerStep::Of::workers);
+    for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();)
+      std::this_thread::sleep_for(client_tick);
+    if (is_refusal) take_workers_log(record_);
+    return false;
+  }
+  check_wrapped_workers(settings_, step);
+
+  const bool wants_exchange = settings_.cudf_exchange != CudfExchange::nobody &&
+                              first_workers_config(step, record_.folder).get("cudf.exchange") == "true";
+  const bool exchange_rule =
+      wants_exchange && settings_.cudf_exchange == CudfExchange::coordinator && !config.has_session_manager();
+  if (!start_coordinator_and_wait(config, step, exchange_rule)) return false;
+  if (wants_exchange && !settle_cudf_exchange(config, step, exchange_rule)) return false;
+  record_.state = "up";
+  write_cluster_file(record_);
+  return true;
+}
+
+void RunningCluster::start_srun(const StepCommand& command, const char* log, SrunProcess& process) {
+  if (is_called_off()) throw Refusal(stopped_by_down());
+  const pid_t srun = start_child(command.words, {command.environment, ChildOptions::Group::own_session,
+                                                 record_.path(log), outlives_us_});
+  process = {srun, start_time_of(srun)};
+  write_cluster_file(record_);
+}
+
+bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
+                                                bool exchange_rule) {
+  config.write(record_.path(coordinator_folder_name), step, exchange_rule);
+  start_srun(coordinator_step(settings_, record_.folder, environment_), coordinator_log_name,
+             record_.coordinator);
+  Readiness readiness = readiness_of(step, record_.folder);
+  const Findings findings = await_workers(readiness, step, wait_);
+  if (has_error(findings)) {
+    // Once a server has ended, the silence of the others says nothing.
+    const bool has_cause =
+        findings.front().code == Code::server_ended || findings.front().code == Code::cluster_interrupted;
+    faults_ = has_cause ? Findings{findings.front()} : findings;
+    logs_explain_faults_ = true;
+    return false;
+  }
+  print_message(take_workers_log(record_));
+  print_findings(findings);
+  print_message(text("presto: ready: {}; the coordinator is {}, the run folder {}\n", readiness.progress(),
+                     record_.server, record_.folder));
+  return true;
+}
+
+// A coordinator that lacks the property fails every query that has it, and only a running one can tell.
+bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step,
+                                          bool exchange_rule) {
+  const std::string setting = cudf_exchange_setting();
+  const std::string failure = StatementClient(record_.server, setting, property_answer_time)
+                                  .run("SET SESSION " + setting, [](const Json&) {})
+                                  .value_or("");
+  const auto warn = [](std::string message, std::string fix) {
+    print_findings({make_finding(Code::cudf_exchange_not_set, std::move(message), std::move(fix))});
+  };
+  if (failure.find(cudf_exchange_property) != std::string::npos) {
+    warn(text("the coordinator has no session property {}, so queries run without it{}",
+              cudf_exchange_property, exchange_rule ? "; it is started again without that default" : ""),
+         "If this build needs none, give --cudf-exchange off. Otherwise use the coordinator that was built "
+         "with the workers.");
+    if (!exchange_rule) return true;
+    print_findings(stop_coordinator(record_));
+    return start_coordinator_and_wait(config, step, false);
+  }
+  if (!failure.empty()) {
+    warn(text("the coordinator does not tell whether it has {}: {}", cudf_exchange_property, failure),
+         "If queries fail for that property, give --cudf-exchange off.");
+  } else if (!exchange_rule && settings_.cudf_exchange == CudfExchange::coordinator) {
+    warn(
+        "the coordinator has session defaults of its own, so the cuDF exchange is not added to them",
+        text("Add {} to those rules and give --cudf-exchange client, or have the client send PRESTO_SESSION.",
+             setting));
+  }
+  if (session_.find(cudf_exchange_property) == std::string::npos)
+    session_ = session_.empty() ? setting : setting + ',' + session_;
+  return true;
+}
+
+int RunningCluster::run_watched(const std::vector<std::string>& words, const std::string& session,
+                                bool spares_children) {
+  Environment variables = environment_;
+  variables["PRESTO_SERVER"] = record_.server;
+  variables["PRESTO_COORDINATOR_HOST"] = settings_.node.address;
+  variables[coordinator_port_variable] = std::to_string(settings_.port);
+  variables[run_folder_variable] = record_.folder;
+  variables[session_variable] = session;
+  // At a terminal the client may be interactive, and Ctrl-C is then its own.
+  client_has_terminal_ = ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
+  const bool has_own_group = !client_has_terminal_;
+  const pid_t client =
+      start_child(words, {.environment = variables,
+                          .group = has_own_group ? ChildOptions::Group::own : ChildOptions::Group::ours,
+                          .prints_to_stderr = settings_.output_is_for_eval});
+  std::optional<int> status;
+  std::optional<Finding> interruption;
+  while (!status && !interruption) {
+    std::this_thread::sleep_for(client_tick);
+    status = collect_child(client);
+    interruption = find_interruption();
+  }
+  client_has_terminal_ = false;
+  if (has_own_group && spares_children && status) {
+    setup_group_ = client;
+  } else if (has_own_group || !status) {
+    end_client(client, has_own_group);
+  }
+  if (!interruption) return *status;
+  faults_ += *interruption;
+  logs_explain_faults_ = true;
+  return signal_ != 0 ? exit_by_signal + signal_ : exit_finding;
+}
+
+std::optional<Finding> RunningCluster::find_interruption() {
+  // Once the group is empty, its number may go to another.
+  if (setup_group_ != 0 && ::kill(-setup_group_, 0) != 0) setup_group_ = 0;
+  if (const int signal = take_stop_signal(); signal != 0 && !(signal == SIGINT && client_has_terminal_))
+    signal_ = signal;
+  std::optional<Finding> found =
+      signal_ == 0 ? find_ended_server()
+                   : make_finding(Code::cluster_interrupted,
+                                  text("the cluster is stopped for a signal: {}", ::strsignal(signal_)));
+  if (!found) return std::nullopt;
+  if (auto end = end_of_job(record_.job)) return end;
+  return signal_ == 0 && is_called_off() ? stopped_by_down() : found;
+}
+
+bool RunningCluster::is_called_off() const {
+  return read_cluster_file(record_.folder).state != record_.state;
+}
+
+std::optional<Finding> RunningCluster::find_ended_server() {
+  const auto has_left = [](const SrunProcess& srun) {
+    return srun.pid != 0 && start_time_of(srun.pid).empty();
+  };
+  const bool workers_have_left = has_left(record_.workers);
+  first_ended_ = ended_workers(record_);
+  const auto ended = [&](const std::string& what) {
+    return make_finding(Code::server_ended, what,
+                        text("See the ends of the logs above; they are whole in {}.", record_.folder));
+  };
+  if (!first_ended_.empty())
+    return ended(
+        text("a worker has ended: worker{} {}", first_ended_.size() > 1 ? "s" : "", first_ended_.str()));
+  if (workers_have_left) return ended("the workers' srun has ended");
+  if (has_left(record_.coordinator)) return ended("the coordinator has ended");
+  return std::nullopt;
+}
+
+void RunningCluster::print_log_ends() {
+  std::vector<std::string> words{"tail", "-v", "-n", "20"};
+  for (const std::string& name :
+       {std::string(workers_log_name), std::string(coordinator_log_name),
+        text("worker-{}/{}", first_ended_.empty() ? 0 : first_ended_.front(), worker_log_name)}) {
+    if (::access(record_.path(name).c_str(), R_OK) == 0) words.push_back(record_.path(name));
+  }
+  print_message(program_output(words, Deadline(client_grace)).value_or(""));
+}
+
+bool RunningCluster::stop() {
+  const bool was_up = record_.state == "up";
+  const bool shows_logs = logs_explain_faults_ && faults_.front().code != Code::cluster_interrupted;
+  // Slurm may kill this process before the servers have stopped.
+  if (!shows_logs) print_findings(std::exchange(faults_, {}));
+  if (setup_group_ != 0) end_client(setup_group_, true);
+  const Findings of_stop = stop_cluster(record_);
+  if (shows_logs) {
+    print_log_ends();
+    if (!was_up) faults_ += make_finding(Code::cluster_not_up, "the cluster did not come up");
+  } else {
+    print_last_words(record_);
+  }
+  print_findings(faults_ += of_stop);
+  return !has_error(of_stop);
+}
+
+}  // namespace presto

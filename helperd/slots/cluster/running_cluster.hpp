@@ -1,0 +1,58 @@
+// A cluster, for the process that starts it.
+#pragma once
+
+#include <optional>
+
+#include "helperd/client/step_waiting.hpp"
+#include "helperd/slots/cluster/cluster_file.hpp"
+#include "helperd/slots/cluster/cluster_settings.hpp"
+#include "helperd/slots/cluster/coordinator_config.hpp"
+#include "helperd/slots/cluster/server_steps.hpp"
+
+namespace presto {
+
+class RunningCluster {
+ public:
+  // `record` has its folder claimed. With `outlives_us`, the servers stay when this process ends.
+  RunningCluster(const ClusterSettings& settings, ClusterRecord record, const Environment& environment,
+                 bool outlives_us);
+
+  // Each returns an exit status. After one that is not 0, only stop() is left to do.
+  int start();  // with the set-up command
+  int run_client(const std::vector<std::string>& words);
+
+  // Stops the servers, and then tells what went wrong, since only then are their logs whole. False if they
+  // stay.
+  bool stop();
+
+  const std::string& session() const { return session_; }  // for the client
+
+ private:
+  bool bring_up();
+  void start_srun(const StepCommand& command, const char* log, SrunProcess& process);
+  bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
+                                  bool exchange_rule);
+  bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule);
+  int run_setup();
+  int run_watched(const std::vector<std::string>& words, const std::string& session, bool spares_children);
+  bool is_called_off() const;
+  std::optional<Finding> find_interruption();
+  std::optional<Finding> find_ended_server();
+  void print_log_ends();
+
+  const ClusterSettings& settings_;
+  ClusterRecord record_;
+  const Environment& environment_;
+  bool outlives_us_;
+  StepWait wait_;
+  std::string session_;
+  bool client_has_terminal_ = false;
+  // What the set-up command has left running, such as a monitor, stays for the client.
+  pid_t setup_group_ = 0;
+  int signal_ = 0;
+  Findings faults_;
+  bool logs_explain_faults_ = false;
+  IdSet first_ended_;
+};
+
+}  // namespace presto

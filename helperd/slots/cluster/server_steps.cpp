@@ -1,0 +1,107 @@
+#include "helperd/slots/cluster/server_steps.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/presto/cluster_variables.hpp"
+#include "common/presto/config_overrides.hpp"
+#include "common/presto/template_files.hpp"
+#include "common/system/installation.hpp"
+#include "helperd/start/start_contract.hpp"
+
+namespace presto {
+namespace {
+
+std::filesystem::path start_program() {
+  return std::filesystem::path(installed_probe_path()).replace_filename(start_program_name);
+}
+
+// A worker's config is rendered inside its container, so these folders keep their paths there.
+std::string mounts_of(const ClusterSettings& settings, const ServerSettings& server,
+                      const std::string& run_folder) {
+  std::vector<std::string> folders{start_program().parent_path(), settings.config};
+  if (!lies_within(server.etc, settings.config)) folders.push_back(server.etc);
+  folders.push_back(run_folder);
+  std::vector<std::string> mounts;
+  for (const std::string& folder : folders) {
+    if (folder.find_first_of(",:") != std::string::npos) {
+      refuse_usage(
+          text("{} cannot be mounted into an image, since its name holds a comma or a colon", folder),
+          "Rename the folder, or use another.");
+    }
+    mounts.push_back(text("{0}:{0}", folder));
+  }
+  if (!settings.mounts.empty()) mounts.push_back(settings.mounts);
+  if (&server == &settings.workers && settings.outline.has_efa)
+    mounts.emplace_back("/dev/infiniband:/dev/infiniband");
+  return join(mounts, ",");
+}
+
+StepCommand server_step(const ClusterSettings& settings, const ServerSettings& server,
+                        const std::string& run_folder, const Environment& environment) {
+  // We watch the servers ourselves. At the end, srun must not kill a worker that is still writing its profile
+  // because another has gone.
+  StepCommand step{{"srun", "--overlap", "--export=ALL", "--kill-on-bad-exit=0", "--wait=0"},
+                   environment_for_steps(environment)};
+  step.environment[run_folder_variable] = run_folder;
+  for (const auto& [name, value] : server.env_file) step.environment[env_file_prefix + name] = value;
+  if (server.image.empty()) return step;
+  step.words.push_back("--container-image=" + server.image);
+  step.words.push_back("--container-mounts=" + mounts_of(settings, server, run_folder));
+  // These tell enroot's hooks what to bring into the image. Without GPUs, the hook for them fails.
+  const bool is_worker = &server == &settings.workers;
+  step.environment.try_emplace("NVIDIA_VISIBLE_DEVICES", is_worker && settings.is_gpu_build ? "all" : "void");
+  step.environment.try_emplace("NVIDIA_DRIVER_CAPABILITIES", "compute,utility");
+  if (is_worker && settings.outline.has_mellanox)
+    step.environment.try_emplace("MELLANOX_VISIBLE_DEVICES", "all");
+  return step;
+}
+
+}  // namespace
+
+StepCommand workers_step(const ClusterSettings& settings, const std::string& run_folder,
+                         std::int64_t coordinator_mb, const Environment& environment) {
+  StepCommand step = server_step(settings, settings.workers, run_folder, environment);
+  auto& [words, variables] = step;
+  OptionValues options = settings.step_options;
+  options["dir"] = join(split(run_folder, '%'), "%%");
+  options["etc"] = settings.workers.etc;
+  options["coordinator"] = settings.server_uri();
+  for (const auto& [name, value] : options)
+    words.push_back(text("--presto-{}{}{}", name, value.empty() ? "" : "=", value));
+  words.insert(words.end(), {"--job-name=workers", "--task-epilog=" + start_program().string(),
+                             start_program(), settings.kind == WorkerKind::gpu ? "gpu-worker" : "worker"});
+  // The probe looks for UCX where this program does.
+  const std::string& program = settings.kind == WorkerKind::java ? settings.launcher : settings.native_server;
+  if (value_of(variables, "PRESTO_WORKER_PROGRAM").empty()) variables["PRESTO_WORKER_PROGRAM"] = program;
+  words.push_back(program);
+  if (settings.kind == WorkerKind::java) words.emplace_back("run");
+
+  variables[overrides_variable] = join(settings.workers.overrides, "\n");
+  variables[coordinator_node_variable] = settings.node.name;
+  variables[coordinator_memory_variable] = std::to_string(coordinator_mb);
+  variables[wrapper_variable] = settings.wrapper;
+  variables[wrapped_workers_variable] = settings.wrapped_workers;
+  return step;
+}
+
+StepCommand coordinator_step(const ClusterSettings& settings, const std::string& run_folder,
+                             const Environment& environment) {
+  StepCommand step = server_step(settings, settings.coordinator, run_folder, environment);
+  const std::string folder = text("{}/{}", run_folder, coordinator_folder_name);
+  std::erase_if(step.environment, [](const auto& variable) { return asks_for_gpus(variable.first); });
+  step.environment[coordinator_port_variable] = std::to_string(settings.port);
+  std::ranges::copy(one_task_on(settings.node.name), std::back_inserter(step.words));
+  // The last three repeat its config, for a launcher script that reads them from its arguments.
+  step.words.insert(
+      step.words.end(),
+      {"--job-name=coordinator", "--gres=none", start_program(), "coordinator", settings.launcher, "run",
+       text("--etc-dir={}/etc", folder), text("--data-dir={}/data", folder),
+       text("-Dhttp-server.http.port={}", settings.port), "-Ddiscovery.uri=" + settings.server_uri()});
+  return step;
+}
+
+}  // namespace presto

@@ -1,0 +1,197 @@
+#include "helperd/slots/report/run_findings.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <set>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/record/ucx_log.hpp"
+#include "common/record_files/record_files.hpp"
+#include "helperd/slots/report/worker_facts.hpp"
+
+namespace presto {
+namespace {
+
+constexpr std::uint64_t least_judged_memory_bytes = std::uint64_t{32} << 20U;
+constexpr std::uint64_t least_judged_cpu_ms = 60000;
+
+// One finding for each different answer of `what`, which completes "workers 1-3 ...". Empty: nothing to say.
+template <typename What>
+Findings tell_of_workers(const StoredRun& run, Code code, const std::string& fix, What what) {
+  std::map<std::string, std::pair<std::vector<int>, std::vector<std::string>>> groups;
+  for (const RunWorker& worker : run.workers) {
+    const std::string words = worker.record() == nullptr ? "" : what(worker);
+    if (words.empty()) continue;
+    groups[words].first.push_back(worker.id);
+    groups[words].second.push_back(worker.node);
+  }
+  Findings findings;
+  for (auto& [words, group] : groups) {
+    findings += make_finding(code, text("{} {}", name_workers(group.first), words), fix);
+    findings.back().nodes = std::move(group.second);
+  }
+  return findings;
+}
+
+Findings find_copied_messages(const StoredRun& run) {
+  const char* fix =
+      run.fabric() == Fabric::efa
+          ? "UCX's peer error handling costs EFA its RDMA: set ucxx.error_handling=false, or for CPU "
+            "workers VELOX_UCX_ERROR_HANDLING=0. GPU memory also needs GPUDirect."
+          : "See the UCX_RNDV_* settings. GPU memory also needs GPUDirect.";
+  return tell_of_workers(run, Code::large_messages_copied, fix, [](const RunWorker& worker) {
+    if (worker.judged.path != DataPath::fabric) return std::string();
+    std::vector<std::string> parts;
+    for (const auto& [memory, way] : large_messages_of(worker.record()->ucx)) {
+      if (way == "copy") parts.push_back(text("from {} memory by copy, not by RDMA", memory));
+      if (way == "staged") parts.push_back(text("from {} memory through a copy in host memory", memory));
+      if (way == "partly-tcp") parts.push_back(text("from {} memory partly over TCP", memory));
+    }
+    return parts.empty() ? "" : "would send large messages " + join(parts, ", and ");
+  });
+}
+
+Findings find_far_memory(const StoredRun& run) {
+  const auto is_far = [](const RunWorker& worker) {
+    return local_memory_share(worker).value_or(1) < least_local_share &&
+           measured_memory_bytes(*worker.record()) >= least_judged_memory_bytes;
+  };
+  double lowest = 1;
+  for (const RunWorker& worker : run.workers) {
+    if (is_far(worker)) lowest = std::min(lowest, *local_memory_share(worker));
+  }
+  const std::string words =
+      text("had as little as {} of the memory on the slot's NUMA nodes", describe_share(lowest));
+  return tell_of_workers(
+      run, Code::worker_memory_far,
+      "Look for numactl in a wrapper, --presto-bind=off, or a worker that outgrows its slot.",
+      [&](const RunWorker& worker) { return is_far(worker) ? words : ""; });
+}
+
+// Slurm stops the rest when one fails. So a worker that was stopped stands out only where none failed, and
+// either most ended by themselves or it was killed, as the kernel does for a lack of memory.
+Findings find_bad_endings(const StoredRun& run) {
+  const auto status_of = [](const RunWorker& worker) {
+    return worker.record() != nullptr ? worker.record()->wait_status : std::nullopt;
+  };
+  std::size_t failed = 0;
+  std::size_t stopped = 0;
+  for (const RunWorker& worker : run.workers) {
+    const int status = status_of(worker).value_or(0);
+    if (status != 0) ++(worker_failed(status, false) ? failed : stopped);
+  }
+  const bool stops_stand_out = failed == 0 && 2 * stopped <= run.workers.size();
+  return tell_of_workers(
+      run, Code::worker_ended_badly, "See the workers' output, and sacct for a lack of memory.",
+      [&](const RunWorker& worker) {
+        const int status = status_of(worker).value_or(0);
+        const bool was_killed = status == W_EXITCODE(0, SIGKILL) || status == W_EXITCODE(128 + SIGKILL, 0);
+        return worker_failed(status, stops_stand_out || (failed == 0 && was_killed))
+                   ? "ended with " + describe_ending(worker)
+                   : "";
+      });
+}
+
+Findings find_different_libraries(const StoredRun& run) {
+  WorkerGroups groups = group_workers(run, describe_ucx_library);
+  // Without the log there is no version, and the path is that of the file and not of its link.
+  std::erase_if(groups, [](const auto& group) { return group.first.find(" from ") == std::string::npos; });
+  if (groups.size() < 2) return {};
+  return {make_finding(Code::worker_libraries_differ,
+                       text("{} loaded UCX {}, and {} loaded {}", name_workers(groups[1].second),
+                            groups[1].first, counted(groups[0].second.size(), "worker"), groups[0].first),
+                       "Give all workers the same installation or image.")};
+}
+
+Findings find_uneven_load(const StoredRun& run) {
+  std::vector<std::uint64_t> times;
+  for (const RunWorker& worker : run.workers) {
+    if (worker.record() != nullptr && worker.record()->cpu_ms) times.push_back(*worker.record()->cpu_ms);
+  }
+  if (times.empty()) return {};
+  std::ranges::sort(times);
+  const std::uint64_t median = times[times.size() / 2];
+  const std::string words = text("used over twice the median CPU time of {}", describe_duration(median));
+  return tell_of_workers(run, Code::worker_load_uneven, "", [&](const RunWorker& worker) {
+    const std::uint64_t used = worker.record()->cpu_ms.value_or(0);
+    return used >= least_judged_cpu_ms && used / 2 > median ? words : "";
+  });
+}
+
+Findings find_ucx_warnings(const StoredRun& run) {
+  std::string words;
+  return tell_of_workers(run, Code::ucx_warned, "", [&](const RunWorker& worker) {
+    const std::vector<std::string>& warnings = worker.record()->ucx.warnings;
+    if (words.empty() && !warnings.empty()) words = "got warnings from UCX, such as: " + warnings[0];
+    return warnings.empty() ? "" : words;
+  });
+}
+
+Findings find_unknown_transports(const StoredRun& run) {
+  if (run.refused) return {};
+  if (run.step && run.step->engine == Engine::java) return {};
+  if (!run.recorded) {
+    return {make_finding(Code::transports_unknown,
+                         "the step was not recorded, so what its workers did is unknown",
+                         "Give srun --presto-record.")};
+  }
+  return tell_of_workers(run, Code::transports_unknown, "", [](const RunWorker& worker) -> std::string {
+    const WorkerRecord& record = *worker.record();
+    if (record.ucx.heard) return {};
+    if (!record.not_heard_because.empty())
+      return "did not tell of transports, as " + record.not_heard_because;
+    return record.ucx.library.empty()
+               ? "did not start UCX, or ran it with other UCX_LOG_* settings"
+               : "loaded UCX, which logged nothing to the record; a wrapper may set UCX_LOG_*";
+  });
+}
+
+Findings tell_of_record_files(const StoredRun& run, const std::set<std::string>& nodes, const char* fault) {
+  if (nodes.empty()) return {};
+  Finding finding = make_finding(
+      Code::record_incomplete,
+      text("{}/{}/{}.json {}{}", run.folder, record_folder_name, *nodes.begin(), fault,
+           nodes.size() == 1 ? "" : text(", like the record of {}", counted(nodes.size() - 1, "other node"))),
+      "See whether the node was lost or the disk was full, and whether all nodes share the run folder.");
+  finding.nodes.assign(nodes.begin(), nodes.end());
+  return {finding};
+}
+
+Findings find_gaps_in_record(const StoredRun& run) {
+  if (!run.recorded) return {};
+  std::set<std::string> absent;
+  std::set<std::string> cut_short;
+  for (const RunWorker& worker : run.workers) {
+    if (worker.judged.node == nullptr && !run.record_files.contains(worker.node)) absent.insert(worker.node);
+  }
+  for (const NodeRecord& node : run.records) {
+    if (!node.ended && !is_running(node)) cut_short.insert(node.node);
+  }
+  Findings findings = tell_of_record_files(run, absent, "is absent");
+  return findings += tell_of_record_files(run, cut_short, "stops before the workers' end");
+}
+
+}  // namespace
+
+Findings find_in_run(const StoredRun& run) {
+  Findings findings = run.unreadable;
+  for (const auto find :
+       {find_bad_endings, find_copied_messages, find_far_memory, find_different_libraries,
+        find_gaps_in_record, find_unknown_transports, find_uneven_load, find_ucx_warnings}) {
+    findings += find(run);
+  }
+  findings += run.idle_rails;
+  if (run.step) findings += run.step->findings;
+  std::vector<JudgedWorker> judged;
+  for (const RunWorker& worker : run.workers) {
+    if (worker.record() != nullptr) judged.push_back(worker.judged);
+  }
+  // The screen has room for a few, and a note must not take a warning's.
+  std::ranges::stable_sort(findings, {}, [](const Finding& one) { return one.severity == Severity::note; });
+  Findings all = find_fall_backs(judged);
+  return all += merge_findings(std::move(findings));
+}
+
+}  // namespace presto

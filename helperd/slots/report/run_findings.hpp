@@ -1,0 +1,10 @@
+#pragma once
+
+#include "helperd/slots/report/stored_run.hpp"
+
+namespace presto {
+
+// What stands out in a run, with the findings of its launch: a fall-back first, then by severity.
+Findings find_in_run(const StoredRun& run);
+
+}  // namespace presto

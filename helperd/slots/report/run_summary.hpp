@@ -1,0 +1,23 @@
+// A run in a few lines, whatever its size. The text, the JSON and the page all begin with these.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "helperd/slots/report/stored_run.hpp"
+
+namespace presto {
+
+struct RunSummary {
+  std::string verdict;   // "on-fabric", "fell-back", "no-exchange", "unknown" or "refused"
+  std::string headline;  // the verdict as a sentence
+  std::string state;     // "running", "ended" or "unknown"
+  std::string identity;  // which step, and how large
+  std::vector<std::pair<std::string, std::string>> figures;
+  Findings findings;
+};
+
+RunSummary summarize_run(const StoredRun& run);
+
+}  // namespace presto

@@ -1,0 +1,127 @@
+#include "helperd/slots/report/worker_facts.hpp"
+
+#include <sys/wait.h>
+
+#include <cmath>
+#include <cstring>
+#include <ctime>
+#include <set>
+
+#include "common/base/format.hpp"
+#include "common/base/strings.hpp"
+#include "common/record/ucx_log.hpp"
+
+namespace presto {
+namespace {
+
+template <typename Part>
+std::optional<std::vector<std::string>> parts_of_lanes(const RunWorker& worker, Part part_of) {
+  if (worker.record() == nullptr || !worker.record()->ucx.heard) return std::nullopt;
+  std::set<std::string> parts;
+  for (const UcxConnection& connection : worker.record()->ucx.connections) {
+    for (const std::string& lane : connection.lanes) parts.emplace(part_of(lane));
+  }
+  return std::vector(parts.begin(), parts.end());
+}
+
+}  // namespace
+
+std::optional<std::vector<std::string>> transports_of(const RunWorker& worker) {
+  return parts_of_lanes(worker, transport_of);
+}
+
+std::optional<std::vector<std::string>> devices_of(const RunWorker& worker) {
+  return parts_of_lanes(worker, [](std::string_view lane) { return lane.substr(lane.find('/') + 1); });
+}
+
+std::uint64_t measured_memory_bytes(const WorkerRecord& record) {
+  std::uint64_t all = 0;
+  for (const auto& [node, bytes] : record.memory_by_numa_node) all += bytes;
+  return all;
+}
+
+std::optional<double> local_memory_share(const RunWorker& worker) {
+  const WorkerRecord* record = worker.record();
+  if (record == nullptr || record->intent.numa_nodes.empty() || measured_memory_bytes(*record) == 0) {
+    return std::nullopt;
+  }
+  std::uint64_t local = 0;
+  for (const auto& [node, bytes] : record->memory_by_numa_node) {
+    if (record->intent.numa_nodes.contains(static_cast<int>(parse_integer(node).value_or(-1))))
+      local += bytes;
+  }
+  const double share = static_cast<double>(local) / static_cast<double>(measured_memory_bytes(*record));
+  // A worker that outgrows its slot spills its last pages, so a good share counts only if most were measured.
+  constexpr std::uint64_t negligible_bytes = std::uint64_t{64} << 20U;
+  const double least_measured = static_cast<double>(record->peak_memory_bytes.value_or(0)) *
+                                (share < least_local_share ? 0.25 : least_local_share);
+  if (static_cast<double>(record->resident_bytes_when_measured + negligible_bytes) < least_measured)
+    return std::nullopt;
+  return share;
+}
+
+std::string describe_transports(const RunWorker& worker) {
+  auto transports = transports_of(worker);
+  if (!transports) return unknown_fact;
+  if (worker.judged.path == DataPath::none) return "none";
+  if (transports->size() > 1 && worker.judged.path == DataPath::fabric) std::erase(*transports, "tcp");
+  return join(*transports, "+");
+}
+
+std::string describe_large_messages(const RunWorker& worker) {
+  if (worker.record() == nullptr) return unknown_fact;
+  if (worker.judged.path == DataPath::none) return "none";
+  if (has_tcp_alone(worker.record()->ucx)) return "tcp";
+  const auto ways = large_messages_of(worker.record()->ucx);
+  if (ways.empty()) return unknown_fact;
+  if (ways.size() == 1 && ways.contains("host")) return ways.at("host");
+  std::vector<std::string> each;
+  for (const auto& [memory, way] : ways) each.push_back(text("{}: {}", memory, way));
+  return join(each, ", ");
+}
+
+std::string describe_ucx_library(const RunWorker& worker) {
+  if (worker.record() == nullptr || worker.record()->ucx.library.empty()) return unknown_fact;
+  const UcxEvidence& ucx = worker.record()->ucx;
+  return ucx.version.empty() ? ucx.library : text("{} from {}", ucx.version, ucx.library);
+}
+
+std::string describe_ending(const RunWorker& worker) {
+  if (worker.record() == nullptr) return unknown_fact;
+  if (!worker.record()->wait_status) return is_running(*worker.judged.node) ? "running" : unknown_fact;
+  const int status = *worker.record()->wait_status;
+  if (!WIFSIGNALED(status)) return text("exit {}", WEXITSTATUS(status));
+  return text("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
+}
+
+bool is_running(const NodeRecord& node) {
+  return !node.ended && !node.has_end_mark && !is_stale(node, std::time(nullptr));
+}
+
+WorkerGroups group_workers(const StoredRun& run, std::string (*describe)(const RunWorker&)) {
+  std::map<std::string, std::vector<int>> by_words;
+  for (const RunWorker& worker : run.workers) by_words[describe(worker)].push_back(worker.id);
+  WorkerGroups groups(by_words.begin(), by_words.end());
+  std::ranges::stable_sort(groups, std::greater(), [](const auto& group) { return group.second.size(); });
+  return groups;
+}
+
+std::string describe_bytes(double bytes) {
+  if (bytes < 1024) return text("{:.0f} B", bytes);
+  const int power = std::min(static_cast<int>(std::log2(bytes)) / 10, 6);
+  const double scaled = std::ldexp(bytes, -10 * power);
+  return text("{:.{}f} {}iB", scaled, scaled < 100 ? 1 : 0, "KMGTPE"[power - 1]);
+}
+
+std::string describe_duration(std::uint64_t milliseconds) {
+  const std::uint64_t seconds = milliseconds / 1000;
+  if (seconds < 60) return text("{:.1f} s", static_cast<double>(milliseconds) / 1000);
+  return seconds < 3600 ? text("{} min {} s", seconds / 60, seconds % 60)
+                        : text("{} h {} min", seconds / 3600, seconds / 60 % 60);
+}
+
+std::string describe_share(double share) {
+  return text("{:.0f}%", std::floor(share * 100));
+}
+
+}  // namespace presto
