@@ -14,6 +14,7 @@
 #include "spank/node/task.hpp"
 #include "spank/node/task_watch.hpp"
 #include "spank/record/recording.hpp"
+#include "spank/root/port_guard.hpp"
 #include "spank/submit/submission.hpp"
 
 #pragma GCC visibility push(default)
@@ -60,6 +61,7 @@ int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   if (!presto::note_listing()) return ESPANK_SUCCESS;
   if (spank_context() == S_CTX_REMOTE) guarded([&] { presto::note_container_option(spank); }, log_fault);
   if (spank_context() == S_CTX_ALLOCATOR) guarded(presto::forget_inherited_options, log_fault);
+  presto::register_guard_option(spank);
   const auto on_workers = spank_context() == S_CTX_LOCAL ? presto::note_workers_option : nullptr;
   return guarded([&] { presto::register_options(spank, on_workers); }, log_fault);
 }
@@ -70,6 +72,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
   if (spank_context() != S_CTX_REMOTE) {
     return guarded([&] { presto::prepare_submission({arguments, arguments + count}); }, exit_with);
   }
+  presto::start_port_guard(spank);
   if (!presto::options_given() || !presto::is_ordinary_step(spank)) return ESPANK_SUCCESS;
   // Never freed: slurmstepd's threads may still run when static objects are destroyed.
   return guarded(
@@ -99,9 +102,16 @@ int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*
       log_fault);
 }
 
+int slurm_spank_task_init_privileged(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
+  static unsigned calls = 0;
+  if (presto::is_first_listing(calls)) presto::put_task_under_guard();
+  return ESPANK_SUCCESS;
+}
+
 int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   static unsigned calls = 0;
   if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
+  presto::exit_unless_guarded(spank);
   if (!presto::options_given() || !presto::is_ordinary_step(spank)) return ESPANK_SUCCESS;
   bool started = false;
   guarded(

@@ -72,6 +72,9 @@ interactive steps are never touched.
 *--presto-verbose*
 	Print the placement table once.
 
+In any step, with or without the options above, *--presto-guard* lets only you
+connect to the TCP ports on which the tasks listen.
+
 # ENVIRONMENT
 
 Each worker gets:
