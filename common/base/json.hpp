@@ -16,6 +16,9 @@ inline constexpr int max_json_depth = 16;
 // Throws std::exception on bad syntax or nesting deeper than max_json_depth.
 Json parse_json(std::string_view bytes);
 
+// The same for Presto's answers, which nest as deeply as a query's types and stages, and hold any double.
+Json parse_presto_json(std::string_view bytes);
+
 // Bytes that are not UTF-8, as a path or a device's text may hold, become U+FFFD instead of an exception.
 std::string dump_json(const Json& value, int indent = -1);
 

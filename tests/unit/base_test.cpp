@@ -31,7 +31,20 @@ TEST_CASE("node names come out in Slurm's range form") {
 
 TEST_CASE("JSON that is nested too deeply is refused") {
   CHECK(parse_json("[[1]]").size() == 1);
-  CHECK_THROWS(parse_json(std::string(100000, '[')));
+  const std::string deep = std::string(100000, '[') + std::string(100000, ']');
+  CHECK_THROWS(parse_json(deep));
+  CHECK_THROWS(parse_presto_json(deep));
+  CHECK(parse_presto_json(deep.substr(99900, 200)).size() == 1);
+}
+
+TEST_CASE("JSON keeps the order of its keys, and the last of equal ones, however wide it is") {
+  CHECK(dump_json(parse_json(R"({"b": 1, "a": [{}, [], {"c": -2.5}], "b": "x"})")) ==
+        R"({"a":[{},[],{"c":null}],"b":"x"})");
+  CHECK(dump_json(parse_presto_json("[-2.5, 1e300]")) == "[-2.5,1e+300]");
+  std::string wide = "{";
+  for (int key = 20000; key > 0; --key) wide += '"' + std::to_string(key) + "\":{},";
+  wide.back() = '}';
+  CHECK(dump_json(parse_json(wide)) == wide);
 }
 
 }  // namespace presto::test
