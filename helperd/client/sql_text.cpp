@@ -2,20 +2,23 @@
 
 #include <algorithm>
 #include <cctype>
+#include <stdexcept>
 
+#include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/presto/plain_text.hpp"
 
 namespace presto {
 namespace {
 
-// Just past the string, quoted name or comment that begins at `at`; or `at`, if none does.
+// Just past the string, quoted name or comment that begins at `at`; `at` if none does; npos if it has no end.
 std::size_t end_of_enclosed(const std::string& sql, std::size_t at) {
   if (sql.compare(at, 2, "--") == 0) return std::min(sql.find_first_of("\r\n", at), sql.size());
   for (const auto& [open, close] :
        {std::pair<std::string_view, std::string_view>("'", "'"), {"\"", "\""}, {"/*", "*/"}}) {
     if (sql.compare(at, open.size(), open) != 0) continue;
     const std::size_t end = sql.find(close, at + open.size());
-    return end == std::string::npos ? sql.size() : end + close.size();
+    return end == std::string::npos ? end : end + close.size();
   }
   return at;
 }
@@ -24,7 +27,7 @@ std::size_t end_of_enclosed(const std::string& sql, std::size_t at) {
 std::vector<std::string> words_of(const std::string& sql) {
   std::vector<std::string> words;
   for (std::size_t at = 0, end = 0; at < sql.size(); at = end) {
-    end = end_of_enclosed(sql, at);
+    end = std::min(end_of_enclosed(sql, at), sql.size());
     if (end > at && sql[at] != '"') continue;
     if (end == at) {
       while (end < sql.size() && is_in_name(sql[end])) ++end;
@@ -52,6 +55,11 @@ std::vector<std::string> split_statements(const std::string& sql) {
       continue;
     }
     const std::size_t end = end_of_enclosed(sql, at);
+    if (end == std::string::npos) {
+      const char* what = sql[at] == '/' ? "comment" : (sql[at] == '"' ? "quoted name" : "string");
+      const std::size_t line = lines_of(std::string_view(sql).substr(0, at + 1)).size();
+      throw std::invalid_argument(text("the {} that begins on line {} is not closed", what, line));
+    }
     const bool is_comment = end > at && (sql[at] == '-' || sql[at] == '/');
     has_sql = has_sql || (!is_comment && std::isspace(static_cast<unsigned char>(sql[at])) == 0);
     at = std::max(end, at + 1);

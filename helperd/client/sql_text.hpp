@@ -7,6 +7,7 @@
 namespace presto {
 
 // Cuts at the semicolons that are in no string, quoted name or comment. Pieces with no SQL are left out.
+// Throws std::invalid_argument if one of those is not closed.
 std::vector<std::string> split_statements(const std::string& sql);
 
 // `metadata` is SHOW, DESCRIBE and ANALYZE. A query of metadata names a table that the coordinator itself

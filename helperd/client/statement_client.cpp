@@ -58,6 +58,18 @@ std::vector<std::string> session_for(StatementKind kind, std::vector<std::string
   return entries;
 }
 
+// Throws std::exception if it is no page of results.
+std::optional<std::string> failure_in(const Json& page) {
+  const Json error = page.value("error", Json());
+  if (!error.is_null()) return error.value("message", "the query has failed");
+  if (page.value(Json::json_pointer("/stats/state"), "") == "FAILED") return "the query has failed";
+  const auto rows = page.find("data");
+  if (rows != page.end() && !rows->is_null() &&
+      !(rows->is_array() && std::ranges::all_of(*rows, &Json::is_array)))
+    throw std::invalid_argument("its data are no rows");
+  return std::nullopt;
+}
+
 std::string own_user_name() {
   const passwd* user = ::getpwuid(::getuid());
   return user != nullptr ? user->pw_name : std::to_string(::getuid());
@@ -71,6 +83,12 @@ StatementClient::StatementClient(std::string root, const std::string& session, s
       call_time_(call_time),
       plain_{{"User", own_user_name()}, {"Transaction-Id", "NONE"}},
       lists_{{"Session", split(session, ',')}} {}
+
+void StatementClient::name_statements(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  plain_["Client-Info"] = std::move(name);
+}
 
 void StatementClient::take_header(const std::string& line) {
   for (const auto& [received, sent, change] : session_headers) {
@@ -90,7 +108,9 @@ void StatementClient::take_header(const std::string& line) {
 CallResult StatementClient::ask(RemoteCall call, StatementKind kind) {
   call.time = call_time_;
   call.headers.clear();
-  for (const auto& [name, value] : plain_) call.headers.push_back(text("X-Presto-{}: {}", name, value));
+  for (const auto& [name, value] : plain_) {
+    if (!value.empty()) call.headers.push_back(text("X-Presto-{}: {}", name, value));
+  }
   auto lists = lists_;
   lists["Session"] = session_for(kind, lists["Session"]);
   for (const auto& [name, entries] : lists) {
@@ -121,10 +141,14 @@ std::optional<std::string> StatementClient::run(const std::string& statement, co
     if (!result.failure.empty()) return "the coordinator does not answer: " + result.failure;
     if (result.status != 200)
       return text("HTTP status {}: {}", result.status, trim(result.body.substr(0, 500)));
-    const Json page = Json::parse(result.body, nullptr, false);
-    if (!page.is_object()) return "the answer is not Presto's";
-    if (page.contains("error") && page["error"].is_object())
-      return page["error"].value("message", "the query has failed");
+    Json page;
+    try {
+      page = parse_presto_json(result.body);
+      if (auto failure = failure_in(page)) return failure;
+    } catch (const std::exception& fault) {
+      cancel(call.body ? "" : call.url);
+      return text("the answer is not Presto's: {:.120}", fault.what());
+    }
     for (const std::string& line : result.headers) take_header(line);
     const bool is_last = !page.contains("nextUri") || !page["nextUri"].is_string();
     call = {.url = is_last ? "" : page["nextUri"].get<std::string>()};

@@ -28,6 +28,11 @@ class StatementClient {
       const std::string& statement, const RowHandler& take_row,
       const std::function<bool()>& is_unwanted = [] { return false; });
 
+  // What the coordinator, and so the report, knows the next statements by. It may be empty.
+  void name_statements(std::string name);
+
+  bool is_in_transaction() const { return plain_.at("Transaction-Id") != "NONE"; }
+
  private:
   CallResult ask(RemoteCall call, StatementKind kind);
   void cancel(const std::string& next_page);

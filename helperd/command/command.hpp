@@ -19,6 +19,7 @@ struct Argument {
   std::string value;  // a placeholder for the help; empty for a flag
   std::string help;
   bool repeats = false;
+  char letter = 0;  // of a short spelling, if it has one
 };
 
 // For a command that takes the same line as srun, though not every option bears on it.
@@ -30,6 +31,7 @@ struct Invocation {
   std::vector<std::string> operands;
   std::map<std::string, std::vector<std::string>> lists;             // of the arguments that repeat
   std::vector<std::string> request_options = all_request_options();  // those that the command takes
+  std::vector<std::string> order;  // the name of each value's argument, as typed before any "--"
 
   bool has(const std::string& name) const { return values.contains(name); }
   std::string get(const std::string& name, std::string_view otherwise = {}) const;

@@ -43,8 +43,10 @@ CLI::App& add_command(CLI::App& app, const Command& command, Invocation& invocat
     add_argument(parser, {option.name, option.argument != nullptr ? option.argument : "", option.help},
                  text("--{0},--presto-{0}", option.name), invocation);
   }
-  for (const Argument& argument : command.arguments)
-    add_argument(parser, argument, "--" + argument.name, invocation);
+  for (const Argument& argument : command.arguments) {
+    const std::string brief = argument.letter == 0 ? "" : text("-{},", argument.letter);
+    add_argument(parser, argument, brief + "--" + argument.name, invocation);
+  }
   if (command.operands) {
     parser.add_option(command.operands->name, invocation.operands, command.operands->help)->type_name("");
   }
@@ -102,6 +104,8 @@ int run_command_line(std::vector<std::string> words) {
   }
   invocation.operands.insert(invocation.operands.end(), verbatim.begin(), verbatim.end());
   invocation.request_options = command.request_options;
+  for (const CLI::Option* option : parsers.at(command.name)->parse_order())
+    invocation.order.push_back(option->get_single_name());
   return command.run(invocation);
 }
 

@@ -37,10 +37,10 @@ sql() { run nsenter -t "$server" -n "$BATS_TEST_DIRNAME/../../etc/sbatch/run-sql
 
 @test "rows of all pages are printed with their digits intact" {
   echo '{"nextUri": "http://127.0.0.1:8080/next", "data": [[9007199254740993, -9223372036854775808, 0.1, 2.0]]}' > reply-1
-  printf '%s\n' '{"data": [["a\tb\\", null, true, [9007199254740993]]]}' > reply-2
+  printf '%s\n' '{"data": [["a\tb\\", null, "null", "\\N\u0000", -1e300, true, [9007199254740993]]]}' > reply-2
   sql 'SELECT 1'
   [ "$status" = 0 ]
-  [ "$output" = $'9007199254740993\t-9223372036854775808\t0.1\t2\na\\tb\\\\\tnull\ttrue\t[9007199254740993]' ]
+  [ "$output" = $'9007199254740993\t-9223372036854775808\t0.1\t2\na\\tb\\\\\t\\N\tnull\t\\\\N\\0\t-1e+300\ttrue\t[9007199254740993]' ]
 }
 
 @test "what a statement sets holds for the next ones" {
@@ -53,7 +53,54 @@ A [Session: a=1,b=1]
 B [Session: b=1,a=2]
 C [Catalog: tpch] [Schema: sf1] [Session: a=2]
 D [Catalog: tpch] [Schema: sf1] [Transaction-Id: 7] [Prepared-Statement: q=SELECT+1] [Session: a=2]
+ROLLBACK [Catalog: tpch] [Schema: sf1] [Transaction-Id: 7] [Prepared-Statement: q=SELECT+1] [Session: a=2]
 END
+  [[ $status = 1 && $output == *"the transaction was left open"* ]]
+}
+
+@test "a transaction that is committed is no fault" {
+  printf '%s\n' 'X-Presto-Started-Transaction-Id: 7' '{}' > reply-1
+  printf '%s\n' 'X-Presto-Clear-Transaction-Id: true' '{}' > reply-2
+  sql 'START TRANSACTION' COMMIT
+  [ "$status $(wc -l < asked)" = "0 2" ]
+}
+
+@test "nothing runs if a comment, a string or a name is not closed" {
+  for open in '/*' "'" '"'; do
+    sql A $'B;\r\n'"$open C; D"
+    [[ $status = 2 && $output == *"begins on line 2 is not closed"* && ! -e asked ]]
+  done
+}
+
+@test "an answer that is too deep, has no rows for data, or has failed without a word is a failure" {
+  perl -e 'print "{\"data\": ", "[" x 100000, "]" x 100000, "}\n"' > reply-1
+  echo '{"data": "rows"}' > reply-2
+  echo '{"stats": {"state": "FAILED"}}' > reply-3
+  for words in 'nested too deeply' 'no rows' 'has failed'; do
+    sql A
+    [[ $status = 1 && $output == *"$words"* ]]
+  done
+}
+
+@test "files, standard input and arguments run in the order given, and each repeat in a new session" {
+  printf 'B;\r\nC;\r\n' | iconv -t UTF-16 > two.sql
+  echo E > one.sql
+  printf '%s\n' 'X-Presto-Set-Schema: s' '{}' > reply-5
+  sql A -f two.sql one.sql --repeat 2 -f - <<< F
+  round=$'A\nB [Client-Info: two.sql:1]\nC [Client-Info: two.sql:2]\nE [Client-Info: one.sql]\nF'
+  [ "$status $(< asked)" = "0 $round"$'\n'"$round" ]
+  rm asked
+  sql < <(seq -s, 30000)
+  [ "$status $(< asked)" = "0 $(seq -s, 30000)" ]
+}
+
+@test "a file that is missing, empty, endless or not UTF-8 is named, and nothing runs" {
+  : > empty.sql
+  printf "SELECT 'caf\xe9'" > latin.sql
+  for file in absent.sql empty.sql latin.sql /dev/zero .; do
+    sql A -f $file
+    [[ $status = 2 && $output == *"cannot run $file: "* && ! -e asked ]]
+  done
 }
 
 @test "semicolons end statements, but not in strings, names and comments" {
