@@ -87,9 +87,12 @@ JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
     return judged(DataPath::fell_back, std::move(cause));
   }
   for (const auto& [memory, way] : large_messages_of(worker.ucx)) {
-    if (way == "tcp")
-      return judged(DataPath::fell_back, text("large messages from {} memory go over tcp", memory));
+    if (!way.ends_with("tcp")) continue;
+    return judged(DataPath::fell_back,
+                  text("large messages from {} memory go {}over tcp", memory, way == "tcp" ? "" : "partly "));
   }
+  if (worker.ucx.has_tcp_context && !interfaces_stayed_quiet(node.traffic, worker.ucx))
+    return judged(DataPath::fell_back, "one of the UCX contexts has tcp alone");
   return judged(std::ranges::any_of(worker.ucx.connections, has_rdma_lane) ? DataPath::fabric
                                                                            : DataPath::none);
 }

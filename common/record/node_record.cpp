@@ -11,7 +11,8 @@ constexpr int node_record_version = 1;
 PRESTO_JSON_FIELDS(DeviceTraffic, device, is_rail, unit, received, sent)
 PRESTO_JSON_FIELDS(Traffic, milliseconds, devices)
 PRESTO_JSON_FIELDS(UcxConnection, lanes, large_messages)
-PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, rdma_within_node, warnings)
+PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, rdma_within_node, warnings,
+                   has_tcp_context)
 PRESTO_JSON_FIELDS(WorkerIntent, rails, interfaces, numa_nodes, listener)
 PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, program, cpus, ucx, tcp_peers,
                    wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node,

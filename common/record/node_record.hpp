@@ -32,6 +32,7 @@ struct UcxEvidence {
   std::vector<UcxConnection> connections;  // to other nodes, each kind once
   std::optional<bool> rdma_within_node;    // nothing without a connection within the node
   std::vector<std::string> warnings;       // the first few different ones
+  bool has_tcp_context = false;            // one of its UCX contexts has connections over tcp alone
 };
 
 // What the plan gave a worker. The evidence is judged against it.

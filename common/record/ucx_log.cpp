@@ -121,7 +121,8 @@ bool UcxLogReader::read(const UcxLogLine& line) {
     keep_ucx_variables(variables_in(between(whole, ": ", "\n")), evidence_.variables);
     return true;
   }
-  return read_connection(message) || is_first;
+  const bool had_tcp_context = evidence_.has_tcp_context;
+  return read_connection(message) || is_first || had_tcp_context != evidence_.has_tcp_context;
 }
 
 // ucp_context_0 inter-node cfg#4 tag(srd/rdmap145s0:1 tcp/eth0)  ka(srd/rdmap145s0:1)
@@ -136,6 +137,7 @@ bool UcxLogReader::read_connection(std::string_view message) {
   const std::vector<std::string> lanes =
       lanes_in(printable(features.substr(0, features.find(" ka(")), max_kept_line_bytes));
   if (lanes.empty()) return false;
+  note_context(name, lanes);
   if (mentions(name, "intra-node ") ||
       (!mentions(name, "inter-node ") && std::ranges::any_of(lanes, is_local_lane))) {
     const bool over_rdma =
@@ -153,6 +155,18 @@ bool UcxLogReader::read_connection(std::string_view message) {
   if (index < connections.size()) return false;
   connections.push_back({.lanes = lanes});
   return true;
+}
+
+// A connection within the node starts out as one between nodes, so any RDMA lane clears its context.
+void UcxLogReader::note_context(std::string_view connection, const std::vector<std::string>& lanes) {
+  const bool over_rdma = std::ranges::any_of(lanes, is_rdma_lane);
+  const bool leaves_node = mentions(connection, " inter-node ") && std::ranges::any_of(lanes, is_tcp_lane);
+  const std::string context = printable(take_word(connection), max_kept_line_bytes);
+  if (!over_rdma && !leaves_node) return;
+  if (context_has_rdma_.size() == max_connection_names && !context_has_rdma_.contains(context)) return;
+  context_has_rdma_[context] |= over_rdma;
+  evidence_.has_tcp_context =
+      std::ranges::any_of(context_has_rdma_, [](const auto& entry) { return !entry.second; });
 }
 
 // A table's title has the connection and the operation, in two rows or in two cells of one. Its last row is

@@ -38,11 +38,13 @@ class UcxLogReader {
 
  private:
   bool read_connection(std::string_view message);
+  void note_context(std::string_view connection, const std::vector<std::string>& lanes);
   bool read_table_row(std::string_view row);
   bool read_warning(std::string_view message);
 
   UcxEvidence evidence_;
   std::map<std::string, std::size_t, std::less<>> connection_by_name_;  // "ucp_context_0 inter-node cfg#4"
+  std::map<std::string, bool> context_has_rdma_;
   std::string table_connection_;
   std::string table_operation_;
 };

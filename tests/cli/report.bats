@@ -18,12 +18,12 @@ released_run() {
 
 @test "a released run folder opens, and what it does not hold is unknown" {
   released_run old
-  run -0 presto-slots report old
+  run -1 presto-slots report old
   [[ ${lines[0]} == "UNKNOWN: the step was not recorded" && $output == *"3.0 MiB over rails"*  ]]
   [[ $output == *"[wire-untested]"* ]]
-  run -0 presto-slots report old --json
+  run -1 presto-slots report old --json
   [ "$(jq -c '[.workers[] | [.worker, .transports // .ucx_warnings // .ucx_variables]]' <<< "$output")" = '[[0,null],[1,null]]' ]
-  run -0 presto-slots report old --html
+  run -1 presto-slots report old --html
   [[ $output == *0000:11:00.0* ]]
 }
 

@@ -50,6 +50,12 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   [[ $output == *"n[1-2]: workers 0-3 sent to other nodes over TCP"*ucxx.blocking_polling=false* ]]
 }
 
+@test "a run whose workers crashed after their exchange is not sound" {
+  exchange '"$0" exchange run; kill -SEGV $$'
+  run -1 presto-slots report run
+  [[ ${lines[0]} == "FAILED: worker"*"ended with signal 11"* ]]
+}
+
 @test "peer error handling keeps EFA, and the report tells that large messages are copied" {
   exchange 'set -- --errors on'
   is "$status $(lines_with presto:)" "0 0"
@@ -164,7 +170,7 @@ record_stops_short_after() {
     [ $PRESTO_WORKER_ID != 1 ] || export UCX_TLS=tcp' --presto-dir=disk/run
   is "$status $(lines_with '[record-not-saved]') $(lines_with '[worker-fell-back]')" "0 2 1"
   [[ $output == *"No space left on device [counters-not-saved]"* ]]
-  run -0 on-node n1 presto-slots report "$PWD/disk/run"
+  run -1 on-node n1 presto-slots report "$PWD/disk/run"
   [[ $output == UNKNOWN*"4 workers on 2 nodes"*"record/n2.json is absent"* ]]
 }
 

@@ -37,6 +37,15 @@ TEST_CASE("a worker that falls back is named with its cause, and its peers are n
   }
 }
 
+TEST_CASE("a worker that sends only a part of its data over TCP has fallen back") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  nodes[0].workers[1].ucx.has_tcp_context = true;
+  nodes[0].workers[2].ucx.connections[1].large_messages["host"] = "partly-tcp";
+  CHECK(fall_back_message(nodes).starts_with("workers 1-2 sent"));
+  nodes[0].traffic.devices.back().received = nodes[0].traffic.devices.back().sent = {0, 9000};
+  CHECK(fall_back_message(nodes).starts_with("worker 2 sent"));
+}
+
 TEST_CASE("a worker with no cause is at fault if it dialled a sound one") {
   std::vector<NodeRecord> nodes = made_up_records(2);
   put_on_tcp(nodes[0].workers[1], "tcp");

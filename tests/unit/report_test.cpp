@@ -108,6 +108,81 @@ TEST_CASE("report: each thing that stands out has its finding") {
   }
 }
 
+TEST_CASE("report: a run is sound only if it is known to be, and then on any fabric and engine") {
+  std::vector<NodeRecord> nodes = made_up_records(2);
+  Json step_changes = Json::object();
+  std::string cluster = "{}";
+  const auto verdict = [&] {
+    const MadeUpRunFolder folder(nodes);
+    Json step = Json::parse(std::ifstream(folder.path / "step.json"));
+    step.update(step_changes);
+    folder.write("step.json", dump_json(step));
+    folder.write("cluster.json", cluster);
+    return folder.report().summary.verdict;
+  };
+  const auto for_all_workers = [&](auto change) {
+    for (NodeRecord& node : nodes) std::ranges::for_each(node.workers, change);
+  };
+  const auto end_all = [&](int status) {
+    for_all_workers([&](WorkerRecord& one) { one.wait_status = status; });
+  };
+  const auto leave_out_ucx = [&] { for_all_workers([](WorkerRecord& one) { one.ucx = {}; }); };
+  SECTION("endings") {
+    end_all(W_EXITCODE(0, SIGSEGV));
+    CHECK(verdict() == "failed");
+    end_all(W_EXITCODE(128 + SIGTERM, 0));
+    CHECK(verdict() == "on-fabric");
+    nodes[1].workers[0].wait_status.reset();
+    CHECK(verdict() == "unknown");
+  }
+  SECTION("a Java cluster") {
+    step_changes["engine"] = "java";
+    leave_out_ucx();
+    end_all(W_EXITCODE(0, SIGKILL));
+    CHECK(verdict() == "failed");
+    cluster = R"({"faults": []})";
+    CHECK(verdict() == "no-exchange");
+    end_all(0);
+    cluster =
+        dump_json({{"faults", Findings{make_finding(Code::server_ended, "the coordinator has ended")}}});
+    CHECK(verdict() == "failed");
+    cluster = "{}";
+    nodes.pop_back();
+    CHECK(verdict() == "unknown");
+  }
+  SECTION("workers that start no UCX") {
+    leave_out_ucx();
+    CHECK(verdict() == "unknown");
+    step_changes["fabric"] = "tcp";
+    CHECK(verdict() == "no-exchange");
+    nodes[0].workers[0].not_heard_because = "UCX_LOG_FILE is set";
+    CHECK(verdict() == "unknown");
+    step_changes["fabric"] = "off";
+    CHECK(verdict() == "no-exchange");
+  }
+  SECTION("a fabric that was passed over") {
+    const auto passing_over = [&](const char* message) {
+      step_changes = {{"fabric", "tcp"},
+                      {"findings", Findings{make_finding(Code::fabric_unusable, message)}}};
+      return verdict();
+    };
+    CHECK(passing_over("InfiniBand is passed over: found 0, expected at least 1; down: mlx5_0:1") ==
+          "on-fabric");
+    CHECK(passing_over("EFA is passed over: found 0, expected 4 on g7e.48xlarge; down: a:1") == "fell-back");
+  }
+  SECTION("counters") {
+    for (NodeRecord& node : nodes) node.traffic.devices.back().received = node.traffic.devices[0].received;
+    CHECK(verdict() == "on-fabric");  // they read tables
+    for (NodeRecord& node : nodes) {
+      DeviceTraffic& interface = node.traffic.devices.back();
+      for (std::uint64_t& total : interface.received) total *= 4;
+      interface.sent = interface.received;
+    }
+    CHECK(verdict() == "unknown");
+    CHECK(codes(summary_of(nodes).findings) == Strings{"traffic-off-fabric"});
+  }
+}
+
 TEST_CASE("report: what is left of a run folder is not taken for all of it") {
   const MadeUpRunFolder folder(made_up_records(2));
   for (const char* name : {"step.json", "record/gpu2.json"}) std::filesystem::remove(folder.path / name);

@@ -53,6 +53,19 @@ TEST_CASE("in the log of UCX 1.13, shared memory marks a connection within the n
   CHECK(has_tcp_alone(evidence));
 }
 
+TEST_CASE("a second UCX context with tcp alone is seen beside one on the fabric") {
+  std::string log;
+  for (const char* line :
+       {"ucp_context_0 inter-node cfg#0 tag(tcp/eth0)", "ucp_context_0 inter-node cfg#1 tag(srd/a:1)",
+        "ucp_context_1 intra-node cfg#0 tag(sysv/memory)"})
+    log += logged("INFO", line);
+  CHECK_FALSE(evidence_in(log).has_tcp_context);
+  log += logged("INFO", "ucp_context_1 inter-node cfg#1 tag(tcp/eth0)");
+  CHECK(evidence_in(log).has_tcp_context);
+  CHECK_FALSE(
+      evidence_in(log + logged("INFO", "ucp_context_1 intra-node cfg#2 tag(srd/a:1)")).has_tcp_context);
+}
+
 TEST_CASE("the protocol tables tell the way of large messages") {
   const auto ways = [](std::string_view operation, std::string_view row) {
     const std::string name = "ucp_context_0 inter-node cfg#4";

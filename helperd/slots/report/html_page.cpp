@@ -10,7 +10,7 @@ body { font: 14px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff; 
   margin: 24px auto; padding: 0 20px; }
 h1 { font-size: 21px; margin: 0; padding: 12px 16px; border-left: 6px solid #77808c; background: #f0f2f5; }
 h1.on-fabric { border-color: #1f8a4c; background: #e7f5ec; }
-h1.fell-back, h1.refused { border-color: #c62f2f; background: #fcebea; }
+h1.fell-back, h1.failed, h1.refused { border-color: #c62f2f; background: #fcebea; }
 h2 { font-size: 16px; margin: 26px 0 8px; border-bottom: 1px solid #d9dde3; }
 p { margin: 6px 0; overflow-wrap: anywhere; }
 .quiet, figcaption { color: #59636f; }

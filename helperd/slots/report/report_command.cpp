@@ -24,11 +24,11 @@ void print_unreadable_files(Findings unreadable) {
 }
 
 int report_exit_code(const std::vector<RunReport>& reports, const Findings& unreadable) {
-  const bool has_failed = std::ranges::any_of(reports, [](const RunReport& report) {
-    return report.summary.verdict == "fell-back" || report.summary.verdict == "refused";
-  });
-  if (has_failed) return exit_finding;
-  return unreadable.empty() ? exit_fine : exit_usage;
+  const auto any = [&](auto is_so) { return std::ranges::any_of(reports, is_so, &RunReport::summary); };
+  if (any([](const RunSummary& one) { return !one.is_sound() && one.verdict != "unknown"; }))
+    return exit_finding;
+  if (!unreadable.empty()) return exit_usage;
+  return any([](const RunSummary& one) { return !one.is_sound(); }) ? exit_finding : exit_fine;
 }
 
 int run_report(const Invocation& invocation) {

@@ -81,6 +81,7 @@ Json json_of_verdict(const RunReport& report) {
   const auto& [run, summary] = report;
   return {{"folder", run.folder},
           {"verdict", summary.verdict},
+          {"sound", summary.is_sound()},
           {"headline", summary.headline},
           {"state", summary.state},
           {"job_id", run.step ? Json(run.step->job_id) : Json()},

@@ -47,7 +47,6 @@ Findings find_copied_messages(const StoredRun& run) {
     for (const auto& [memory, way] : large_messages_of(worker.record()->ucx)) {
       if (way == "copy") parts.push_back(text("from {} memory by copy, not by RDMA", memory));
       if (way == "staged") parts.push_back(text("from {} memory through a copy in host memory", memory));
-      if (way == "partly-tcp") parts.push_back(text("from {} memory partly over TCP", memory));
     }
     return parts.empty() ? "" : "would send large messages " + join(parts, ", and ");
   });
@@ -71,7 +70,8 @@ Findings find_far_memory(const StoredRun& run) {
 }
 
 // Slurm stops the rest when one fails. So a worker that was stopped stands out only where none failed, and
-// either most ended by themselves or it was killed, as the kernel does for a lack of memory.
+// either most ended by themselves or it was killed, as the kernel does for a lack of memory. A cluster that
+// had no fault until it was stopped has sent those signals itself.
 Findings find_bad_endings(const StoredRun& run) {
   const auto status_of = [](const RunWorker& worker) {
     return worker.record() != nullptr ? worker.record()->wait_status : std::nullopt;
@@ -82,13 +82,14 @@ Findings find_bad_endings(const StoredRun& run) {
     const int status = status_of(worker).value_or(0);
     if (status != 0) ++(worker_failed(status, false) ? failed : stopped);
   }
-  const bool stops_stand_out = failed == 0 && 2 * stopped <= run.workers.size();
+  const bool needs_cause = failed == 0 && !(run.cluster_faults && run.cluster_faults->empty());
+  const bool stops_stand_out = 2 * stopped <= run.workers.size();
   return tell_of_workers(
       run, Code::worker_ended_badly, "See the workers' output, and sacct for a lack of memory.",
       [&](const RunWorker& worker) {
         const int status = status_of(worker).value_or(0);
         const bool was_killed = status == W_EXITCODE(0, SIGKILL) || status == W_EXITCODE(128 + SIGKILL, 0);
-        return worker_failed(status, stops_stand_out || (failed == 0 && was_killed))
+        return worker_failed(status, needs_cause && (stops_stand_out || was_killed))
                    ? "ended with " + describe_ending(worker)
                    : "";
       });
@@ -131,21 +132,58 @@ Findings find_ucx_warnings(const StoredRun& run) {
 
 Findings find_unknown_transports(const StoredRun& run) {
   if (run.refused) return {};
-  if (run.step && run.step->engine == Engine::java) return {};
   if (!run.recorded) {
     return {make_finding(Code::transports_unknown,
                          "the step was not recorded, so what its workers did is unknown",
                          "Give srun --presto-record.")};
   }
-  return tell_of_workers(run, Code::transports_unknown, "", [](const RunWorker& worker) -> std::string {
+  return tell_of_workers(run, Code::transports_unknown, "", [&](const RunWorker& worker) -> std::string {
     const WorkerRecord& record = *worker.record();
-    if (record.ucx.heard) return {};
+    if (!may_hide_fall_back(run, worker)) return {};
     if (!record.not_heard_because.empty())
       return "did not tell of transports, as " + record.not_heard_because;
     return record.ucx.library.empty()
                ? "did not start UCX, or ran it with other UCX_LOG_* settings"
                : "loaded UCX, which logged nothing to the record; a wrapper may set UCX_LOG_*";
   });
+}
+
+// Files are read or written, which is one way, and an exchange goes both ways on more than one node.
+bool exchanged_beside_rails(const StoredRun& run, const NodeRecord& node) {
+  double over_rails = 0;
+  double sent = 0;
+  double received = 0;
+  for (const DeviceTraffic& device : node.traffic.devices) {
+    // Other RoCE cards may count their RDMA traffic for their network interface too.
+    const bool counts_twice = node.fabric == Fabric::roce && !device.device.starts_with("mlx5");
+    if (device.is_rail && (device.unit != "bytes" || counts_twice)) return false;
+    (device.is_rail ? over_rails : sent) += static_cast<double>(device.total_sent());
+    if (!device.is_rail) received += static_cast<double>(device.total_received());
+  }
+  if (over_rails == 0 && sent == 0) return false;
+  // What a worker may say beside its data, in each millisecond. Presto's tells its coordinator of every task.
+  const double chatter = run.step && !run.step->coordinator.empty() ? 512 : 32;
+  const double least_judged =
+      (1U << 20U) + chatter * static_cast<double>(node.traffic.milliseconds.back() * node.workers.size());
+  constexpr double bytes_per_byte_acknowledging = 20;
+  return std::min(sent, received) >
+         std::max({least_judged, over_rails / 4, std::max(sent, received) / bytes_per_byte_acknowledging});
+}
+
+// UCX's log cannot show an exchange that goes around UCX, as Presto's does over HTTP.
+Findings find_traffic_off_fabric(const StoredRun& run) {
+  const auto fell_back = [](const RunWorker& worker) { return worker.judged.path == DataPath::fell_back; };
+  if (!is_rdma(run.fabric()) || run.is_java() || std::ranges::any_of(run.workers, fell_back)) return {};
+  Finding finding =
+      make_finding(Code::traffic_off_fabric,
+                   text("over a fifth of the data went in and out over TCP, not {}", title_of(run.fabric())),
+                   "If that was the exchange, turn the UCX exchange on for every worker and query. The "
+                   "counters also cover "
+                   "other jobs, and tables that are read and written at once.");
+  for (const NodeRecord& node : run.records) {
+    if (exchanged_beside_rails(run, node)) finding.nodes.push_back(node.node);
+  }
+  return finding.nodes.size() < 2 ? Findings{} : Findings{finding};
 }
 
 Findings tell_of_record_files(const StoredRun& run, const std::set<std::string>& nodes, const char* fault) {
@@ -167,7 +205,7 @@ Findings find_gaps_in_record(const StoredRun& run) {
     if (worker.judged.node == nullptr && !run.record_files.contains(worker.node)) absent.insert(worker.node);
   }
   for (const NodeRecord& node : run.records) {
-    if (!node.ended && !is_running(node)) cut_short.insert(node.node);
+    if (!is_whole(node)) cut_short.insert(node.node);
   }
   Findings findings = tell_of_record_files(run, absent, "is absent");
   return findings += tell_of_record_files(run, cut_short, "stops before the workers' end");
@@ -177,9 +215,10 @@ Findings find_gaps_in_record(const StoredRun& run) {
 
 Findings find_in_run(const StoredRun& run) {
   Findings findings = run.unreadable;
-  for (const auto find :
-       {find_bad_endings, find_copied_messages, find_far_memory, find_different_libraries,
-        find_gaps_in_record, find_unknown_transports, find_uneven_load, find_ucx_warnings}) {
+  findings += run.cluster_faults.value_or(Findings{});
+  for (const auto find : {find_bad_endings, find_traffic_off_fabric, find_copied_messages, find_far_memory,
+                          find_different_libraries, find_gaps_in_record, find_unknown_transports,
+                          find_uneven_load, find_ucx_warnings}) {
     findings += find(run);
   }
   findings += run.idle_rails;

@@ -8,39 +8,88 @@
 namespace presto {
 namespace {
 
-std::pair<std::string, std::string> verdict_on(const StoredRun& run) {
-  if (run.refused) return {"refused", "REFUSED: no worker started"};
-  const auto count = [&](DataPath path) {
-    return static_cast<std::size_t>(
-        std::ranges::count(run.workers, path, [](const RunWorker& worker) { return worker.judged.path; }));
+struct Verdict {
+  std::string name;
+  std::string headline;
+  std::optional<Code> told;  // the finding that the headline sums up
+};
+
+// A card that was never cabled is passed over too, on a site that has always run on TCP.
+bool passes_over_known_fabric(const Finding& finding) {
+  const auto says = [&](const char* words) { return finding.message.find(words) != std::string::npos; };
+  return finding.code == Code::fabric_unusable &&
+         ((says("EFA is passed over") && says("; down: ")) || says(" by the site"));
+}
+
+std::optional<Verdict> fault_in(const StoredRun& run, const Findings& findings) {
+  if (run.refused) return Verdict{"refused", "REFUSED: no worker started"};
+  const auto fell_back = std::ranges::count(run.workers, DataPath::fell_back,
+                                            [](const RunWorker& worker) { return worker.judged.path; });
+  if (fell_back > 0) {
+    return Verdict{"fell-back",
+                   text("FELL BACK: {} of {} sent over TCP, not {}", fell_back,
+                        counted(run.workers.size(), "worker"), title_of(run.fabric())),
+                   Code::worker_fell_back};
+  }
+  if (run.fabric() == Fabric::tcp && !run.is_java() &&
+      std::ranges::any_of(findings, passes_over_known_fabric))
+    return Verdict{"fell-back", "FELL BACK: the step ran on TCP, as its nodes' fabric was down",
+                   Code::fabric_unusable};
+  const auto bad_end = std::ranges::find(findings, Code::worker_ended_badly, &Finding::code);
+  if (bad_end != findings.end()) return Verdict{"failed", "FAILED: " + bad_end->message, bad_end->code};
+  if (run.cluster_faults && !run.cluster_faults->empty()) {
+    const Finding& first = run.cluster_faults->front();
+    return Verdict{"failed", "FAILED: " + first.message, first.code};
+  }
+  return std::nullopt;
+}
+
+std::optional<Verdict> doubt_about(const StoredRun& run, const Findings& findings) {
+  const auto unknown = [](const std::string& why, Code told) {
+    return Verdict{"unknown", "UNKNOWN: " + why, told};
   };
-  const std::string all = counted(run.workers.size(), "worker");
-  const std::string fabric(run.fabric() == Fabric::off ? "their own UCX settings" : title_of(run.fabric()));
-  if (count(DataPath::fell_back) > 0) {
-    return {"fell-back",
-            text("FELL BACK: {} of {} sent over TCP, not {}", count(DataPath::fell_back), all, fabric)};
+  const auto has = [&](Code code) { return std::ranges::count(findings, code, &Finding::code) > 0; };
+  if (!run.recorded) return unknown("the step was not recorded", Code::transports_unknown);
+  if (run.records.empty()) return unknown("no worker's record can be read", Code::record_incomplete);
+  const auto whole = std::ranges::count_if(run.records, is_whole);
+  const auto nodes =
+      std::max<std::size_t>(run.node_names().size(), static_cast<unsigned>(run.records[0].node_count));
+  if (whole < static_cast<std::int64_t>(nodes) || has(Code::record_incomplete)) {
+    return unknown(
+        text("the record is missing or cut short on {} of {}",
+             std::max<std::int64_t>(static_cast<std::int64_t>(nodes) - whole, 1), counted(nodes, "node")),
+        Code::record_incomplete);
   }
-  if (run.step && run.step->engine == Engine::java)
-    return {"no-exchange", "NO UCX: Java workers exchange over HTTP"};
-  if (!run.recorded) return {"unknown", "UNKNOWN: the step was not recorded"};
-  if (run.records.empty()) return {"unknown", "UNKNOWN: no worker's record can be read"};
-  if (count(DataPath::unknown) > 0) {
-    return {"unknown",
-            text("UNKNOWN: the transports of {} of {} are not known", count(DataPath::unknown), all)};
+  const auto unseen = std::ranges::count_if(
+      run.workers, [&](const RunWorker& worker) { return may_hide_fall_back(run, worker); });
+  if (unseen > 0) {
+    return unknown(
+        text("the transports of {} of {} are not known", unseen, counted(run.workers.size(), "worker")),
+        Code::transports_unknown);
   }
-  const auto whole = std::ranges::count_if(
-      run.records, [](const NodeRecord& node) { return node.ended || is_running(node); });
-  if (const std::int64_t nodes = run.records.at(0).node_count; whole < nodes) {
-    return {"unknown", text("UNKNOWN: the record is missing or cut short on {} of {}", nodes - whole,
-                            counted(static_cast<std::size_t>(nodes), "node"))};
+  if (has(Code::traffic_off_fabric))
+    return unknown(text("much of the data went over TCP, not {}", title_of(run.fabric())),
+                   Code::traffic_off_fabric);
+  if (!run.unreadable.empty()) return unknown("a file of the run cannot be read", Code::run_file_unreadable);
+  return std::nullopt;
+}
+
+Verdict verdict_on(const StoredRun& run, const Findings& findings) {
+  if (auto fault = fault_in(run, findings)) return *fault;
+  if (auto doubt = doubt_about(run, findings)) return *doubt;
+  const auto count = [&](DataPath path) {
+    return std::ranges::count(run.workers, path, [](const RunWorker& worker) { return worker.judged.path; });
+  };
+  if (run.is_java()) return {"no-exchange", "NO UCX: Java workers exchange over HTTP"};
+  if (count(DataPath::unknown) == std::ssize(run.workers)) {
+    return {"no-exchange",
+            run.fabric() == Fabric::off ? "NO UCX: the step asked for none" : "NO UCX: no worker started it"};
   }
-  if (count(DataPath::fabric) == 0)
-    return {"no-exchange", "NO EXCHANGE: no worker sent data to another node"};
-  if (!is_rdma(run.fabric())) {
-    return {"on-fabric", text("OK: {} of {} exchanged over {}", count(DataPath::fabric), all, fabric)};
-  }
-  return {"on-fabric",
-          text("OK: {} of {} exchanged over {}, and none fell back", count(DataPath::fabric), all, fabric)};
+  if (count(DataPath::fabric) == 0) return {"no-exchange", "NO EXCHANGE: no worker used UCX to another node"};
+  return {"on-fabric", text("OK: {} of {} exchanged over {}{}", count(DataPath::fabric),
+                            counted(run.workers.size(), "worker"),
+                            run.fabric() == Fabric::off ? "their own UCX settings" : title_of(run.fabric()),
+                            is_rdma(run.fabric()) ? ", and none fell back" : "")};
 }
 
 std::string state_of(const StoredRun& run) {
@@ -161,10 +210,12 @@ std::vector<std::pair<std::string, std::string>> worker_figures(const StoredRun&
 
 RunSummary summarize_run(const StoredRun& run) {
   RunSummary summary{.state = state_of(run), .findings = find_in_run(run)};
-  std::tie(summary.verdict, summary.headline) = verdict_on(run);
-  if (summary.state == "running") summary.headline += " so far";
-  const auto others = std::ranges::count_if(summary.findings, [](const Finding& finding) {
-    return finding.severity != Severity::note && finding.code != Code::worker_fell_back;
+  const Verdict verdict = verdict_on(run, summary.findings);
+  summary.verdict = verdict.name;
+  summary.headline = verdict.headline;
+  if (summary.state == "running" && summary.verdict != "failed") summary.headline += " so far";
+  const auto others = std::ranges::count_if(summary.findings, [&](const Finding& finding) {
+    return finding.severity != Severity::note && finding.code != verdict.told;
   });
   if (others > 0 && !run.refused)
     summary.headline += "; see " + counted(static_cast<std::size_t>(others), "other finding");

@@ -10,12 +10,14 @@
 namespace presto {
 
 struct RunSummary {
-  std::string verdict;   // "on-fabric", "fell-back", "no-exchange", "unknown" or "refused"
+  std::string verdict;   // "on-fabric", "no-exchange", "fell-back", "failed", "unknown" or "refused"
   std::string headline;  // the verdict as a sentence
   std::string state;     // "running", "ended" or "unknown"
   std::string identity;  // which step, and how large
   std::vector<std::pair<std::string, std::string>> figures;
   Findings findings;
+
+  bool is_sound() const { return verdict == "on-fabric" || verdict == "no-exchange"; }
 };
 
 RunSummary summarize_run(const StoredRun& run);

@@ -116,6 +116,11 @@ StoredRun read_stored_run(const std::string& folder) {
       run.unreadable += std::move(stored.findings);
     });
   }
+  if (holds("cluster.json")) {
+    read_or_name(run, "cluster.json", [&](const std::string& path) {
+      parse_json(read_run_file(path)).value("faults", Json()).get_to(run.cluster_faults);
+    });
+  }
   read_counter_files(run, names);
   run.workers = join_plan_and_record(run);
   if (holds("proof.json")) {

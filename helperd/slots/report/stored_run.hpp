@@ -38,10 +38,12 @@ struct StoredRun {
   std::vector<RailUsage> counters;  // of the nodes that have no record
   Findings idle_rails;
   std::optional<ProofSummary> proof;
+  std::optional<Findings> cluster_faults;  // of a cluster that was stopped by us: what had failed by then
   Findings unreadable;
   std::vector<RunWorker> workers;  // by id
 
   Fabric fabric() const;
+  bool is_java() const { return step && step->engine == Engine::java; }
   std::vector<std::string> node_names() const;  // in the step's order
 };
 

@@ -94,8 +94,25 @@ std::string describe_ending(const RunWorker& worker) {
   return text("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
 }
 
+bool may_hide_fall_back(const StoredRun& run, const RunWorker& worker) {
+  if (worker.judged.path != DataPath::unknown || run.is_java() || run.fabric() == Fabric::off) return false;
+  const WorkerRecord* record = worker.record();
+  if (record == nullptr || !record->not_heard_because.empty() || !record->ucx.library.empty()) return true;
+  // It has not started UCX, so whatever it sent went over TCP.
+  const auto is_busy = [](const DeviceTraffic& device) {
+    return !device.is_rail && device.total_received() + device.total_sent() >= idle_below_bytes;
+  };
+  const NodeRecord& node = *worker.judged.node;
+  return is_rdma(run.fabric()) && node.node_count > 1 && std::ranges::any_of(node.traffic.devices, is_busy);
+}
+
 bool is_running(const NodeRecord& node) {
   return !node.ended && !node.has_end_mark && !is_stale(node, std::time(nullptr));
+}
+
+bool is_whole(const NodeRecord& node) {
+  const auto has_ending = [](const WorkerRecord& worker) { return worker.wait_status.has_value(); };
+  return is_running(node) || (node.ended && std::ranges::all_of(node.workers, has_ending));
 }
 
 WorkerGroups group_workers(const StoredRun& run, std::string (*describe)(const RunWorker&)) {

@@ -26,8 +26,13 @@ std::string describe_large_messages(const RunWorker& worker);  // "rdma" or "cud
 std::string describe_ucx_library(const RunWorker& worker);
 std::string describe_ending(const RunWorker& worker);  // "exit 0", "signal 9 (Killed)" or "running"
 
+// UCX did not tell of it, and nothing else shows that its data took the way that the step asked for.
+bool may_hide_fall_back(const StoredRun& run, const RunWorker& worker);
+
 // The node still writes its record.
 bool is_running(const NodeRecord& node);
+// It tells how each worker ended, or will.
+bool is_whole(const NodeRecord& node);
 
 // The same for the workers, the largest group first. The ids are ascending.
 using WorkerGroups = std::vector<std::pair<std::string, std::vector<int>>>;
