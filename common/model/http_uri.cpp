@@ -25,4 +25,12 @@ std::optional<std::string> host_of_http_uri(std::string_view uri) {
   return host;
 }
 
+std::string without_login(std::string uri) {
+  const std::size_t end = uri.rfind('@');
+  if (end == std::string::npos) return uri;
+  const std::size_t scheme = uri.find("://");
+  const std::size_t start = scheme < end ? scheme + 3 : 0;
+  return uri.erase(start, end + 1 - start);
+}
+
 }  // namespace presto

@@ -8,6 +8,7 @@
 #include "common/base/id_set.hpp"
 #include "common/base/json_fwd.hpp"
 #include "common/model/fabric.hpp"
+#include "common/model/rail_counters.hpp"
 
 namespace presto {
 
@@ -32,11 +33,21 @@ struct NumaNode {
   std::uint64_t huge_page_bytes = 0;  // the part of its memory that is reserved, and that malloc cannot get
 };
 
+// A PCIe link as it has trained, beside the best that both its ends can do. 0 where sysfs does not tell.
+struct PciLink {
+  std::string device;  // the address of its lower end
+  int lanes = 0;
+  int best_lanes = 0;
+  double gigatransfers = 0;
+  double best_gigatransfers = 0;
+};
+
 struct Gpu {
   std::string pci;   // "0000:10:1c.0"
   std::string uuid;  // "GPU-..."; empty if unknown
   int minor = -1;    // of /dev/nvidiaN; -1 if unknown
   Locality locality;
+  std::vector<PciLink> pci_path;  // its own link first, and that of the root port last
 };
 
 // One port of a verbs device.
@@ -50,11 +61,15 @@ struct RdmaPort {
   std::vector<std::string> net_devices;  // over this port, the direct one first
   Locality locality;
   bool soft_roce = false;
-  std::string pci_id;             // "15b3:1021"
-  double pci_gbps = 0;            // of the card's PCI link; 0 if unknown
-  std::string subnet;             // what tells one InfiniBand subnet from another; empty if unknown
-  std::string physical_function;  // the PCI address, if sysfs shows this to be a virtual function
-  bool manages_switches = false;  // its vital product data say that it leads to NVSwitches
+  std::string pci_id;               // "15b3:1021"
+  double pci_gbps = 0;              // of the card's PCI link; 0 if unknown
+  std::string subnet;               // what tells one InfiniBand subnet from another; empty if unknown
+  std::string physical_function;    // the PCI address, if sysfs shows this to be a virtual function
+  bool manages_switches = false;    // its vital product data say that it leads to NVSwitches
+  bool was_in_use = false;          // it is down, and its counters show that it has carried data
+  std::vector<PciLink> pci_path;    // as for a GPU
+  std::vector<int> partition_keys;  // InfiniBand's, in the order of the port's table
+  ErrorRise recent_errors;          // only the daemon knows them
 
   std::string name() const { return device + ':' + std::to_string(port); }
 };
@@ -91,6 +106,12 @@ struct NodeAddress {
   bool lookup_timed_out = false;  // of the names in slurm.conf
 };
 
+// What slurm.conf says that the node has; 0 where it does not tell.
+struct SlurmNodeSize {
+  std::int64_t cpus = 0;
+  std::uint64_t memory_bytes = 0;  // for jobs
+};
+
 struct Inventory {
   bool recorded = false;      // from a file, which tells no addresses
   std::string instance_type;  // from DMI; empty outside EC2
@@ -104,6 +125,7 @@ struct Inventory {
   std::vector<DmaFunction> dma_functions;
   std::vector<std::string> driverless_efas;  // PCI addresses of EFAs that have no verbs device
   std::string hardware_stamp;                // changes when CPUs, devices or huge pages come or go
+  SlurmNodeSize slurm_size;
 };
 
 void to_json(Json& json, const NodeAddress& address);

@@ -234,9 +234,10 @@ Request parse_request(const OptionValues& typed, const OptionValues& site_defaul
     const std::string expected = value.size() > max_option_bytes ? text("at most {} bytes", max_option_bytes)
                                                                  : option.store(request, value);
     if (expected.empty()) continue;
+    const std::string shown = option.store == store_coordinator ? without_login(value) : value;
     throw Refusal(make_finding(Code::option_invalid,
-                               text("--presto-{} cannot be '{}{}'", option.name, value.substr(0, 80),
-                                    value.size() > 80 ? "..." : ""),
+                               text("--presto-{} cannot be '{}{}'", option.name, shown.substr(0, 80),
+                                    shown.size() > 80 ? "..." : ""),
                                text("Give {}.", expected)));
   }
   check_combination(request);

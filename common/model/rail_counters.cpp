@@ -21,6 +21,15 @@ RailCounters operator-(const RailCounters& after, const RailCounters& before) {
           counter_rise(after.sent_packets, before.sent_packets)};
 }
 
+ErrorCounts rise_of(const ErrorCounts& after, const ErrorCounts& before) {
+  ErrorCounts rise;
+  for (const auto& [name, count] : after) {
+    if (before.contains(name) && count > before.at(name)) rise[name] = count - before.at(name);
+  }
+  return rise;
+}
+
+PRESTO_JSON_FIELDS(ErrorRise, counts, seconds)
 PRESTO_JSON_FIELDS(RailCounters, received_bytes, sent_bytes, received_packets, sent_packets)
 
 }  // namespace presto

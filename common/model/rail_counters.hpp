@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -22,6 +23,20 @@ inline constexpr std::uint64_t idle_below_packets = 256;
 
 RailCounters operator-(const RailCounters& after, const RailCounters& before);
 
+// A port's counters of errors, by their names in sysfs, with the counters of packets that they are set
+// against.
+using ErrorCounts = std::map<std::string, std::uint64_t>;
+
+// Those that rose, and by how much.
+ErrorCounts rise_of(const ErrorCounts& after, const ErrorCounts& before);
+
+struct ErrorRise {
+  ErrorCounts counts;
+  std::int64_t seconds = 0;
+};
+
+void to_json(Json& json, const ErrorRise& rise);
+void from_json(const Json& json, ErrorRise& rise);
 void to_json(Json& json, const RailCounters& counters);
 void from_json(const Json& json, RailCounters& counters);
 

@@ -55,7 +55,7 @@ AddressSource source_for_ucx(Draft& draft, const AddressSource& on_loopback) {
     return {uplink, address};
   }
   draft.plan.findings +=
-      make_finding(Code::address_loopback,
+      make_finding(Code::address_loopback, Severity::warning,
                    text("the node's address is on {}, where UCX accepts no connection from another node",
                         on_loopback.device->name),
                    "Move it to a dummy interface.");
@@ -70,7 +70,7 @@ AddressSource checked_node_address(Draft& draft) {
   }
   if (is_loopback_address(source.address) && draft.request.rails.empty()) {
     draft.plan.findings += make_finding(
-        Code::address_loopback,
+        Code::address_loopback, Severity::warning,
         "only the loopback interface has an address, so no other node can reach the workers",
         "Bring a network interface up, or accept this with --presto-address=" + source.device->name + '.');
   }

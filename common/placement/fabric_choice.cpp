@@ -176,8 +176,25 @@ Fabric fabric_of_named_rail(const Draft& draft, const std::string& name) {
   return find_net_device(draft.inventory, name) != nullptr ? Fabric::tcp : Fabric::automatic;
 }
 
-// Warns of each fabric before the chosen one that the node has, or should have, and cannot use.
-void warn_of_fabrics_passed_over(Draft& draft, const FabricPorts& chosen) {
+// A card that nobody has cabled is down too, and an instance may be launched without its EFAs on purpose. But
+// an EFA is there only because someone attached it.
+bool is_known_to_have(const Draft& draft, Fabric fabric, const FabricPorts& chosen) {
+  bool has_ports = false;
+  bool is_shown = fabric == Fabric::efa && !draft.inventory.driverless_efas.empty();
+  for (const RdmaPort& port : draft.inventory.rdma_ports) {
+    if (port.fabric != fabric || is_listed(draft.site.ignored_devices, port)) continue;
+    has_ports = true;
+    is_shown =
+        is_shown || fabric == Fabric::efa || port.was_in_use || is_listed(draft.site.fabric_devices, port);
+  }
+  // One helperd.toml may serve nodes with different fabrics.
+  const auto expected = draft.site.expected_rails.find(std::string(name_of(fabric)));
+  if (expected == draft.site.expected_rails.end()) return is_shown && !chosen.is_plain;
+  return expected->second > 0 && (is_shown || has_ports || chosen.fabric == Fabric::off);
+}
+
+// Tells of each fabric before the chosen one that the node has, or should have, and cannot use.
+void check_fabrics_passed_over(Draft& draft, const FabricPorts& chosen) {
   for (const Fabric fabric : rdma_fabrics) {
     if (fabric == chosen.fabric) return;
     const FabricPorts ports = choose_fabric_ports(draft.inventory, draft.site, fabric);
@@ -188,14 +205,22 @@ void warn_of_fabrics_passed_over(Draft& draft, const FabricPorts& chosen) {
     const bool lacks_driver = fabric == Fabric::efa && !draft.inventory.driverless_efas.empty();
     if (!has_dead && !lacks_driver && (!rails.empty() || expectation_for(draft, fabric).count == 0)) continue;
     const Finding missing = *check_rail_count(draft, ports);
-    draft.plan.findings += make_finding(
-        Code::fabric_unusable, text("{} is passed over: {}", title_of(fabric), missing.message), missing.fix);
+    if (is_known_to_have(draft, fabric, chosen)) {
+      const std::string_view other = name_of(chosen.fabric == Fabric::off ? Fabric::tcp : chosen.fabric);
+      throw Refusal(make_finding(Code::fabric_unusable,
+                                 text("the node's {} does not work: {}", title_of(fabric), missing.message),
+                                 text("{} To run without it, give --presto-ucx={}.", missing.fix, other)));
+    }
+    draft.plan.findings +=
+        make_finding(Code::fabric_unusable, Severity::warning,
+                     text("{} is passed over: {}", title_of(fabric), missing.message), missing.fix);
   }
   for (const RdmaPort& port : draft.inventory.rdma_ports) {
     if (is_rdma(port.fabric) || is_listed(draft.site.ignored_devices, port)) continue;
-    draft.plan.findings += make_finding(
-        Code::fabric_unusable, text("RDMA device {} is neither EFA, InfiniBand nor RoCE", port.device),
-        "Accept TCP with --presto-ucx=tcp.");
+    draft.plan.findings +=
+        make_finding(Code::fabric_unusable, Severity::warning,
+                     text("RDMA device {} is neither EFA, InfiniBand nor RoCE", port.device),
+                     "Accept TCP with --presto-ucx=tcp.");
   }
 }
 
@@ -209,7 +234,7 @@ FabricPorts ports_for_request(Draft& draft) {
     if (fabric != Fabric::automatic) return all_ports_of(draft.inventory, fabric);
   }
   FabricPorts ports = choose_fabric_ports(draft.inventory, draft.site, request.fabric);
-  if (is_automatic) warn_of_fabrics_passed_over(draft, ports);
+  if (is_automatic) check_fabrics_passed_over(draft, ports);
   if (ports.fabric == Fabric::off) {
     ports.fabric = Fabric::tcp;
     ports.evidence = "as there is no usable RDMA device";

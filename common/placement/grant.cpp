@@ -117,13 +117,43 @@ std::uint64_t asked_megabytes(const StepResources& step, const Environment& envi
   return per_node != 0 ? per_node : slurm_count(environment, "SLURM_MEM_PER_CPU") * cpus;
 }
 
-std::uint64_t memory_limit_of(const StepResources& step, const TaskView& task,
-                              const Environment& environment) {
+// SLURM_JOB_CPUS_PER_NODE is "8(x2),4", and nothing tells which entry is this node's. 0 if it is not set.
+std::int64_t cpus_of_job(const Environment& environment) {
+  const auto of_step = static_cast<std::int64_t>(slurm_count(environment, "SLURM_CPUS_ON_NODE"));
+  std::int64_t fewest = 0;
+  for (const std::string& entry : split(value_of(environment, "SLURM_JOB_CPUS_PER_NODE"), ',')) {
+    const std::int64_t cpus = parse_integer(entry.substr(0, entry.find('('))).value_or(0);
+    if (cpus >= of_step && (fewest == 0 || cpus < fewest)) fewest = cpus;
+  }
+  return fewest;
+}
+
+// Where Slurm hands out cores alone, other jobs count on the memory that goes with theirs. 0: no limit.
+std::uint64_t share_of_node_memory(const Inventory& inventory, const IdSet& cpus,
+                                   const Environment& environment) {
+  const auto all_cpus = static_cast<double>(whole_node(inventory).cpus.size());
+  const auto job_cpus = static_cast<double>(cpus_of_job(environment));
+  const SlurmNodeSize& size = inventory.slurm_size;
+  const double share = size.cpus > 0 ? job_cpus / static_cast<double>(size.cpus)
+                                     : std::max(job_cpus, static_cast<double>(cpus.size())) / all_cpus;
+  if (job_cpus == 0 || share >= 1) return size.memory_bytes;
+  std::uint64_t physical = 0;
+  for (const NumaNode& node : inventory.numa_nodes) physical += node.cpus.empty() ? 0 : node.memory_bytes;
+  return static_cast<std::uint64_t>(
+      share * static_cast<double>(size.memory_bytes > 0 ? size.memory_bytes : physical));
+}
+
+std::uint64_t tighter_limit(std::uint64_t one, std::uint64_t other) {
+  return one == 0 || other == 0 ? std::max(one, other) : std::min(one, other);
+}
+
+std::uint64_t memory_of_step(const Inventory& inventory, const StepResources& step, const IdSet& cpus,
+                             const Environment& environment) {
+  if (step.memory_bytes > 0 || !in_slurm_job(environment)) return step.memory_bytes;
   // Slurm tells none where it does not hand out memory, though the user may have asked for some.
-  std::uint64_t limit = step.memory_bytes;
-  if (limit == 0 && in_slurm_job(environment)) limit = asked_megabytes(step, environment) << 20U;
-  if (limit == 0 || task.memory_limit_bytes == 0) return std::max(limit, task.memory_limit_bytes);
-  return std::min(limit, task.memory_limit_bytes);
+  const std::uint64_t asked = asked_megabytes(step, environment) << 20U;
+  return asked > 0 ? tighter_limit(asked, inventory.slurm_size.memory_bytes)
+                   : share_of_node_memory(inventory, cpus, environment);
 }
 
 void grant_gpus(Grant& grant, const Inventory& inventory, const std::vector<TaskView>& tasks) {
@@ -154,7 +184,8 @@ Grant derive_grant(const Inventory& inventory, const StepResources& step, const 
                                "variable points at another."));
   }
   if (!first.allowed_memory_nodes.empty()) grant.memory_nodes = first.allowed_memory_nodes;
-  grant.memory_limit_bytes = memory_limit_of(step, first, environment);
+  grant.memory_limit_bytes =
+      tighter_limit(memory_of_step(inventory, step, grant.cpus, environment), first.memory_limit_bytes);
   grant_gpus(grant, inventory, tasks);
   grant.toward_srun = first.toward_srun;
   for (const TaskView& task : tasks) grant.bound_cpus.push_back(task.bound_cpus);

@@ -111,11 +111,12 @@ class PortJudge {
                      how_to_overrule);
   }
 
-  // The ports that are up may be all that was ever cabled, so this is no error. `auto` itself tells of an
-  // InfiniBand that it passes over.
+  // The ports that are up may be all that was ever cabled, unless the others have carried data. `auto` itself
+  // tells of an InfiniBand that it passes over.
   void warn_of_likelier_dead_cards(FabricPorts& choice, bool is_automatic) const {
     if (by_switch_) return;
     std::vector<std::string> names;
+    bool was_in_use = false;
     for (const PortEvidence* dead : dead_) {
       const Fabric fabric = dead->port->fabric;
       const bool competes = fabric == choice.fabric || (is_automatic && fabric == Fabric::roce);
@@ -123,11 +124,13 @@ class PortJudge {
                                    ? best_.is_front_end() && dead->model->gbps >= far_faster * model_.gbps &&
                                          dead->model->gbps > model_.model->gbps
                                    : dead->model->gbps >= model_.gbps;
-      if (competes && is_likelier) names.push_back(dead->port->name());
+      if (!competes || !is_likelier) continue;
+      names.push_back(dead->port->name());
+      was_in_use = was_in_use || dead->port->was_in_use;
     }
     if (names.empty()) return;
     choice.findings += make_finding(
-        Code::fabric_ports_down,
+        Code::fabric_ports_down, error_unless(!was_in_use),
         text("the ports that look like the fabric are down ({}), so the workers take what may be storage or "
              "management ports",
              join(names, ", ")),

@@ -61,8 +61,8 @@ bool may_pair_cards_crosswise(const Plan& plan) {
          std::ranges::none_of(plan.slots, [](const Slot& slot) { return slot.rails.size() > 1; });
 }
 
-// A connection's first messages go to the addresses of its two ends, on which tcp must therefore listen. Only
-// a warning, since rdmacm has no such need.
+// A connection's first messages go to the addresses of its two ends, on which tcp must therefore listen. The
+// verdict makes this an error where the step has peers to connect.
 Findings warn_of_later_addresses(const Plan& plan, const PeerRoutes& routes, const Inventory& inventory) {
   Findings findings;
   for (const NetDevice& device : inventory.net_devices) {
@@ -72,7 +72,7 @@ Findings warn_of_later_addresses(const Plan& plan, const PeerRoutes& routes, con
     };
     if (device.loopback || std::ranges::none_of(device.later_addresses, is_used)) continue;
     findings += make_finding(
-        Code::address_not_first,
+        Code::address_not_first, Severity::warning,
         text("UCX will not connect over TCP: it listens only on the first address of {}, and the workers use "
              "another",
              device.name),

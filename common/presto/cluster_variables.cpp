@@ -30,16 +30,16 @@ std::uint64_t set_aside_coordinator_memory(Plan& plan, const std::string& node,
   for (const Slot& slot : plan.slots) total += static_cast<double>(slot.memory_bytes);
   if (total == 0) return 0;
   const std::int64_t asked_mb = parse_integer(value_of(environment, coordinator_memory_variable)).value_or(0);
-  double taken = asked_mb > 0 ? static_cast<double>(asked_mb) * (1U << 20U)
-                              : std::min(total / 4, static_cast<double>(most_default_coordinator_bytes));
+  const double taken = asked_mb > 0
+                           ? static_cast<double>(asked_mb) * (1U << 20U)
+                           : std::min(total / 4, static_cast<double>(most_default_coordinator_bytes));
   if (taken > total * 3 / 4) {
-    taken = total * 3 / 4;
     plan.findings += make_finding(
-        Code::coordinator_memory_large,
-        text("the coordinator may use {} MB of the {:.0f} MB here; the workers keep a quarter, so memory may "
-             "run out",
-             asked_mb, total / (1U << 20U)),
+        Code::coordinator_memory_large, error_unless(taken < total),
+        text("the coordinator takes {} MB of the {:.0f} MB here, which leaves {} for the workers", asked_mb,
+             total / (1U << 20U), taken < total ? "little" : "nothing"),
         "Give the coordinator a smaller heap with --coordinator-heap, or remove -Xmx from its jvm.config.");
+    if (taken >= total) return 0;
   }
   for (Slot& slot : plan.slots) {
     slot.memory_bytes -= static_cast<std::uint64_t>(static_cast<double>(slot.memory_bytes) * (taken / total));

@@ -111,9 +111,11 @@ std::vector<std::string> placeholder_names() {
   return names;
 }
 
-bool is_always_identity(const std::string& key) {
-  // A lone worker without a coordinator has the fewest.
-  return std::ranges::count(identity_keys({}, {}, identity_figures({}, "")), key, &ConfigKey::name) != 0;
+std::set<std::string> identity_key_names(const Request& request) {
+  std::set<std::string> names;
+  // A lone worker has the fewest.
+  for (const ConfigKey& key : identity_keys(request, {}, identity_figures({}, ""))) names.insert(key.name);
+  return names;
 }
 
 std::vector<ConfigKey> worker_keys(const Request& request, const Site& site, const Worker& worker,

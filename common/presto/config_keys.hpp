@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,13 +21,13 @@ const std::map<std::string, Settings>& builtin_presto_keys();
 // The names that a value may hold in braces.
 std::vector<std::string> placeholder_names();
 
-// Whether every worker has this key from us, so that no layer can change it.
-bool is_always_identity(const std::string& key);
+// The keys that every worker of such a step has from us, so that neither template nor layer can change them.
+std::set<std::string> identity_key_names(const Request& request);
 
 // What happens where the template has the key too.
 enum class KeyRole {
   tuning,    // the template's value wins
-  fabric,    // the template's value wins with a warning, since the exchange depends on ours
+  fabric,    // the exchange depends on ours, so another value draws a finding
   identity,  // ours wins
   rival,     // ours wins, but the key is never added; an empty value takes it out
 };

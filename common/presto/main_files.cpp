@@ -3,15 +3,16 @@
 #include <filesystem>
 
 #include "common/base/format.hpp"
-#include "common/base/strings.hpp"
-#include "common/presto/data_size.hpp"
 #include "common/presto/plain_text.hpp"
+#include "common/presto/value_forms.hpp"
 
 namespace presto {
 namespace {
 
-// A file whose lines cannot all be read stays as it is, and is refused later.
-void apply_override(TemplateFiles& files, const MainFiles& main, const ConfigOverride& change) {
+// A file whose lines cannot all be read stays as it is, and is refused later. Gives the keys that were set
+// twice, which the new content no longer shows.
+Findings apply_override(TemplateFiles& files, const MainFiles& main, const ConfigOverride& change,
+                        const std::set<std::string>& replaced) {
   const bool is_main = change.file == config_file || change.file == node_file;
   if (!files.contains(change.file) && change.file != node_file) {
     throw Refusal(make_finding(
@@ -21,38 +22,17 @@ void apply_override(TemplateFiles& files, const MainFiles& main, const ConfigOve
                 : "Name a file of the template, such as catalog/hive.properties."));
   }
   std::string& content = files[change.file].content;
-  Properties properties = parse_properties(content, main.engine, "");
-  if (std::ranges::count(properties.findings, Code::template_syntax, &Finding::code) != 0) return;
+  Properties properties = parse_properties(content, main.engine, main.folder + change.file, replaced);
+  if (std::ranges::count(properties.findings, Code::template_syntax, &Finding::code) != 0) return {};
   if (change.value.empty()) {
     properties.erase(change.key);
   } else {
     properties.set(change.key, change.value);
   }
   content = properties.str();
-}
-
-bool is_size_key(std::string_view key) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{
-          "max-memory", "max-total-memory", "memory-per-node", "headroom-per-node", "spill-per-node",
-          "max-buffer-size", "max-response-size", "broadcast-table-size", "reserved-capacity",
-          "aggregation-memory", "index-memory", "max-output-size"},
-      [&](std::string_view end) { return key.ends_with(end); });
-}
-
-Findings check_sizes(const Properties& config, const std::string& path) {
-  Findings findings;
-  for (const auto& [key, value, number] : config.lines) {
-    const bool is_count = key.ends_with("-gb") || key == "task.max-drivers-per-task";
-    if (!(is_count || is_size_key(key)) || value.find("${") != std::string::npos || holds_placeholder(value))
-      continue;
-    if (is_count ? parse_integer(value).value_or(-1) >= 0 : megabytes_in(value).has_value()) continue;
-    findings += make_finding(
-        Code::template_size_invalid, text("{}:{}: {} cannot be '{}'", path, number, key, value.substr(0, 40)),
-        is_count ? "Write a whole number with no unit, or leave the key out."
-                 : "Write a number and a unit, such as 512MB or 1.5GB, or leave the key out.");
-  }
-  return findings;
+  std::erase_if(properties.findings,
+                [](const Finding& found) { return found.code != Code::template_key_twice; });
+  return properties.findings;
 }
 
 }  // namespace
@@ -80,20 +60,25 @@ Findings MainFiles::apply(const ConfigKey& key) {
     (key.name.starts_with("node.") ? node : config).set(key.name, key.value);
   }
   if (key.role != KeyRole::fabric || !theirs || *theirs == key.value) return {};
-  return {make_finding(Code::template_hinders_exchange,
+  // With these UCX leaves EFA for TCP. Without the cuDF exchange a run is slower, and is what was asked for.
+  const bool leaves_fabric = key.name.starts_with("ucxx.") && get("cudf.exchange") == "true";
+  return {make_finding(Code::template_hinders_exchange, error_unless(!leaves_fabric),
                        text("{} sets {} to other than {}, which the exchange on this fabric needs",
                             path_of(key.name), key.name, key.value),
                        "Remove the line, and the worker gets the right value.")};
 }
 
 MainFiles open_main_files(TemplateFiles& files, Engine engine, const std::string& template_folder,
-                          const ConfigOverrides& overrides, Findings& findings) {
+                          const ConfigOverrides& overrides, Findings& findings,
+                          const std::set<std::string>& replaced) {
   MainFiles main{engine, (std::filesystem::path(template_folder) / "").string()};
-  for (const ConfigOverride& change : overrides) apply_override(files, main, change);
+  std::set<std::string> overridden = replaced;
+  for (const ConfigOverride& change : overrides) overridden.insert(change.key);
+  for (const ConfigOverride& change : overrides) findings += apply_override(files, main, change, overridden);
   for (const auto& [name, properties] : {std::pair(config_file, &main.config), {node_file, &main.node}}) {
     const auto file = files.find(name);
     if (file != files.end() && !file->second.is_folder) {
-      *properties = parse_properties(file->second.content, engine, main.folder + name);
+      *properties = parse_properties(file->second.content, engine, main.folder + name, replaced);
       findings += properties->findings;
     } else if (file != files.end() || properties == &main.config) {
       throw Refusal(make_finding(Code::template_unreadable,
@@ -101,7 +86,7 @@ MainFiles open_main_files(TemplateFiles& files, Engine engine, const std::string
                                  "Name a server's etc folder, with config.properties and node.properties."));
     }
   }
-  findings += check_sizes(main.config, main.folder + config_file);
+  findings += settle_values(main.config, engine, main.folder + config_file);
   return main;
 }
 

@@ -29,9 +29,11 @@ struct MainFiles {
   Findings apply(const ConfigKey& key);
 };
 
-// Puts `overrides` into `files`, and reads the two. Throws Refusal if a file is missing.
+// Puts `overrides` into `files`, and reads the two. The caller will set the keys in `replaced`.
+// Throws Refusal if a file is missing.
 MainFiles open_main_files(TemplateFiles& files, Engine engine, const std::string& template_folder,
-                          const ConfigOverrides& overrides, Findings& findings);
+                          const ConfigOverrides& overrides, Findings& findings,
+                          const std::set<std::string>& replaced = {});
 
 // Puts the two back. Catalogs and the like stay byte for byte, unless the engine would misread them.
 Findings close_main_files(const MainFiles& edited, TemplateFiles& files);

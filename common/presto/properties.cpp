@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "common/base/format.hpp"
+#include "common/presto/data_size.hpp"
 #include "common/presto/plain_text.hpp"
 
 namespace presto {
@@ -45,9 +46,34 @@ bool is_presto_name(std::string_view key) {
          key.find_first_of(".-") != std::string_view::npos;
 }
 
+// presto_server removes every blank. That does no harm in a list, in JSON or before a unit.
+bool needs_its_blanks(std::string_view value) {
+  constexpr std::string_view marks = ",;:{}[]";
+  const bool is_amount = megabytes_in(value).has_value();
+  for (std::size_t at = value.find_first_of(property_blanks); at != std::string_view::npos && !is_amount;) {
+    const std::size_t end = std::min(value.find_first_not_of(property_blanks, at), value.size() - 1);
+    if (marks.find(value[at - 1]) == std::string_view::npos &&
+        marks.find(value[end]) == std::string_view::npos)
+      return true;
+    at = value.find_first_of(property_blanks, end + 1);
+  }
+  return false;
+}
+
+// Java writes http\://, and presto_server would keep the backslash.
+std::string without_java_escapes(std::string_view value) {
+  std::string bare;
+  for (const char letter : value) {
+    while ((letter == ':' || letter == '=') && bare.ends_with('\\')) bare.pop_back();
+    bare += letter;
+  }
+  return bare;
+}
+
 class PropertiesReader {
  public:
-  PropertiesReader(Engine engine, std::string name) : engine_(engine), name_(std::move(name)) {}
+  PropertiesReader(Engine engine, std::string name, const std::set<std::string>& replaced)
+      : engine_(engine), name_(std::move(name)), replaced_(replaced) {}
 
   Properties read(std::string_view bytes) && {
     const std::string content = plain_text(bytes);
@@ -106,45 +132,55 @@ class PropertiesReader {
   }
 
   void add(PropertyLine line) {
-    check_value(line);
+    const bool matters = !replaced_.contains(line.key);
+    if (matters) check_value(line);
     const auto [entry, is_new] = position_.try_emplace(line.key, result_.lines.size());
     if (is_new) {
       result_.lines.push_back(std::move(line));
       return;
     }
     PropertyLine& kept = result_.lines[entry->second];
-    if (kept.value == line.value) return;
-    report(make_finding(Code::template_key_twice,
-                        text("{} sets {} on lines {} and {}, and a {} worker takes the {}", name_, line.key,
-                             kept.number, line.number, engine_ == Engine::java ? "Java" : "native",
-                             engine_ == Engine::java ? "last" : "first"),
-                        "Remove one of them."));
+    // Who adds a line at the end means it to win, as it does in Java.
+    if (matters && kept.value != line.value) {
+      report(make_finding(Code::template_key_twice, error_unless(engine_ == Engine::java),
+                          text("{} sets {} on lines {} and {}, and a {} worker takes the {}", name_, line.key,
+                               kept.number, line.number, engine_ == Engine::java ? "Java" : "native",
+                               engine_ == Engine::java ? "last" : "first"),
+                          "Remove one of them."));
+    }
     if (engine_ == Engine::java) kept = std::move(line);
   }
 
-  void check_value(const PropertyLine& line) {
-    const auto holds = [&](std::string_view piece) { return line.value.find(piece) != std::string::npos; };
-    const auto warn = [&](std::string_view what, std::string fix) {
-      report(make_finding(Code::template_value_misread,
-                          text("{}:{}: {} {}", name_, line.number, line.key, what), std::move(fix)));
-    };
-    // A generated password may hold any characters.
+  void check_value(PropertyLine& line) {
+    // A generated password may hold any characters, and the engines read most of them as they are.
     const bool is_secret =
         line.key.find("password") != std::string::npos || line.key.find("secret") != std::string::npos;
+    const bool is_native = engine_ == Engine::native;
+    const auto holds = [&](std::string_view piece) { return line.value.find(piece) != std::string::npos; };
+    const auto misread = [&](std::string_view what, std::string fix, bool is_harmless) {
+      line.is_faulty = true;
+      report(make_finding(Code::template_value_misread, error_unless(is_harmless),
+                          text("{}:{}: {} {}", name_, line.number, line.key, what), std::move(fix)));
+    };
+    const bool is_label = line.key == "node.location";
     if (!is_secret && holds_placeholder(line.value)) {
+      line.is_faulty = true;
       report(unfilled_placeholder(text("{}:{}: {}", name_, line.number, line.key)));
     } else if (holds(" #") || holds("\t#")) {
-      warn("is followed by a comment, which Presto takes for part of the value",
-           "Put the comment on a line of its own.");
+      misread("is followed by a comment, which Presto takes for part of the value",
+              "Put the comment on a line of its own.", is_label || (is_secret && !is_native));
     } else if (is_quoted(line.value)) {
-      warn("has quotes around its value, which Presto takes for part of it", "Remove the quotes.");
+      misread("has quotes around its value, which Presto takes for part of it", "Remove the quotes.",
+              is_label);
     } else if (holds(no_break_space) || holds(zero_width_space)) {
-      warn("has an invisible character in its value, as text from a web page may", "Type the line again.");
-    } else if (engine_ == Engine::native && (holds(" ") || holds("\t"))) {
-      warn("has blanks in its value, which presto_server removes",
-           "If they matter, export the value and write ${NAME} in its place.");
-    } else if (engine_ == Engine::native && (holds("\\:") || holds("\\="))) {
-      warn("has Java's escapes in its value, whose backslashes presto_server keeps", "Write : and = bare.");
+      misread("has an invisible character in its value, as text from a web page may", "Type the line again.",
+              is_label);
+    } else if (is_native && (is_secret ? holds(" ") || holds("\t") : needs_its_blanks(line.value))) {
+      misread("has blanks in its value, which presto_server removes",
+              "Export the value, and write ${NAME} in its place.", is_label);
+    } else if (is_native && !is_secret && (holds("\\:") || holds("\\="))) {
+      line.value = without_java_escapes(line.value);
+      result_.plain = false;
     }
   }
 
@@ -158,6 +194,7 @@ class PropertiesReader {
 
   Engine engine_;
   std::string name_;
+  const std::set<std::string>& replaced_;
   Properties result_;
   std::unordered_map<std::string, std::size_t> position_;
 };
@@ -198,8 +235,9 @@ Finding unfilled_placeholder(const std::string& where) {
                       "Put a value in its place. A worker's sizes can be left out, and then fit its slot.");
 }
 
-Properties parse_properties(std::string_view bytes, Engine engine, const std::string& name) {
-  return PropertiesReader(engine, name).read(bytes);
+Properties parse_properties(std::string_view bytes, Engine engine, const std::string& name,
+                            const std::set<std::string>& replaced) {
+  return PropertiesReader(engine, name, replaced).read(bytes);
 }
 
 }  // namespace presto

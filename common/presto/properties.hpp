@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,9 +14,10 @@
 namespace presto {
 
 struct PropertyLine {
-  std::string key;    // empty for a comment or a blank line
-  std::string value;  // as typed, escapes included; or the comment
-  int number = 0;     // in the source; 0 for a line of ours
+  std::string key;         // empty for a comment or a blank line
+  std::string value;       // as typed, escapes included; or the comment
+  int number = 0;          // in the source; 0 for a line of ours
+  bool is_faulty = false;  // a finding tells of its value
 };
 
 struct Properties {
@@ -34,6 +36,8 @@ bool holds_placeholder(std::string_view value);
 Finding unfilled_placeholder(const std::string& where);
 
 // Takes any bytes. Of equal keys, the one stays that `engine` would use. `name` is for findings.
-Properties parse_properties(std::string_view bytes, Engine engine, const std::string& name);
+// The values of the keys in `replaced` are not judged.
+Properties parse_properties(std::string_view bytes, Engine engine, const std::string& name,
+                            const std::set<std::string>& replaced = {});
 
 }  // namespace presto

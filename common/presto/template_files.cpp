@@ -9,7 +9,6 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
 
 namespace presto {
@@ -22,17 +21,6 @@ std::filesystem::path resolved_path(const std::string& path) {
   const std::filesystem::path whole = std::filesystem::absolute(path, ignored);
   const std::filesystem::path real = std::filesystem::weakly_canonical(whole, ignored);
   return real.empty() ? whole.lexically_normal() : real;
-}
-
-// `rights` without those whom a folder above `path` keeps out. The copy of `holder`, if there is one, already
-// stands for that folder and all above it.
-FileRights rights_from_outside(const std::string& path, FileRights rights, const std::string& holder) {
-  for (auto above = resolved_path(path); above.has_relative_path();) {
-    above = above.parent_path();
-    if (!holder.empty() && lies_within(holder, above)) break;
-    rights = rights_behind(above, rights);
-  }
-  return rights;
 }
 
 // Version control's own files, and the dangling link that Emacs keeps while a file is being edited.
@@ -55,13 +43,12 @@ class TemplateReader {
                                  "must see it, and so must the "
                                  "container if there is one."));
     }
-    read_entry("", "");
+    read_entry("");
     return std::move(files_);
   }
 
  private:
-  // `holder` is the folder that lists the entry; the template itself has none.
-  void read_entry(const std::string& relative, const std::string& holder) {
+  void read_entry(const std::string& relative) {
     const std::string path = relative.empty() ? root_ : (std::filesystem::path(root_) / relative).string();
     if (++entries_ > max_template_entries) refuse_size(text("{} files", max_template_entries));
     FileStatus status{};
@@ -75,8 +62,7 @@ class TemplateReader {
       return;
     }
     TemplateEntry& entry = files_[relative];
-    entry = {.is_folder = S_ISDIR(status.st_mode), .rights = rights_of(path, status)};
-    if (is_link || holder.empty()) entry.rights = rights_from_outside(path, entry.rights, holder);
+    entry = {.is_folder = S_ISDIR(status.st_mode), .is_program = (status.st_mode & 0111U) != 0};
     if (entry.is_folder) {
       read_folder(relative, path, status);
       return;
@@ -99,7 +85,7 @@ class TemplateReader {
     if (::faccessat(AT_FDCWD, path.c_str(), R_OK | X_OK, AT_EACCESS) != 0) refuse_read(path);
     above_.push_back(identity);
     for (const std::string& name : list_folder(path)) {
-      if (!is_litter(name)) read_entry(relative.empty() ? name : relative + '/' + name, path);
+      if (!is_litter(name)) read_entry(relative.empty() ? name : relative + '/' + name);
     }
     above_.pop_back();
   }
@@ -127,12 +113,9 @@ class TemplateReader {
 };
 
 bool write_entry(const std::string& path, const TemplateEntry& entry) {
-  if (entry.is_folder && ::mkdir(path.c_str(), S_IRWXU) != 0) return false;
-  const int how = entry.is_folder ? O_RDONLY | O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL;
-  Descriptor file(::open(path.c_str(), how | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  // NFS reports a full disk only on close.
-  return file && write_all(file.get(), entry.content) &&
-         give_rights(file.get(), entry.rights, entry.is_folder) && ::close(file.release()) == 0;
+  if (entry.is_folder) return make_private_folder(path);
+  return write_private_file(path, entry.content) &&
+         (!entry.is_program || ::chmod(path.c_str(), S_IRWXU) == 0);
 }
 
 void write_template(const TemplateFiles& files, const std::string& folder) {
@@ -166,9 +149,7 @@ TemplateFiles read_template(const std::string& template_folder, const std::strin
 
 void write_server_folder(const TemplateFiles& etc, const std::string& folder) {
   write_template(etc, folder + "/etc");
-  // Logs and spilled rows are nobody else's business.
-  for (const char* name : {"/data", "/tmp"})
-    write_template({{"", {.is_folder = true, .rights = {0700}}}}, folder + name);
+  for (const char* name : {"/data", "/tmp"}) write_template({{"", {.is_folder = true}}}, folder + name);
 }
 
 }  // namespace presto

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "common/model/finding.hpp"
-#include "common/presto/file_rights.hpp"
 
 namespace presto {
 
@@ -15,7 +14,7 @@ inline constexpr std::size_t max_template_bytes = std::size_t{64} << 20U;
 struct TemplateEntry {
   bool is_folder = false;
   std::string content;
-  FileRights rights;
+  bool is_program = false;
 };
 
 // By relative path, so a folder comes before what it holds. "" is the template itself.
@@ -28,8 +27,7 @@ void check_run_folder_outside(const std::string& template_folder, const std::str
 TemplateFiles read_template(const std::string& template_folder, const std::string& run_folder,
                             Findings& findings);
 
-// Makes etc, data and tmp in `folder`. No copy is ever readable by someone who could not read its source.
-// Throws Refusal.
+// Makes etc, data and tmp in `folder`. Only their owner can read them. Throws Refusal.
 void write_server_folder(const TemplateFiles& etc, const std::string& folder);
 
 // Whether `path` is `folder` or lies below it, once links are followed. Neither need exist.

@@ -12,6 +12,7 @@ namespace presto {
 // Renders request.etc_template into `worker_folder`/etc, with the folders data and tmp beside it.
 // `worker_folder` is absolute, new and empty. Runs with the caller's rights; faults come back as findings.
 Findings render_worker_config(const Request& request, const Site& site, const Worker& worker,
-                              const std::string& worker_folder, const ConfigOverrides& overrides = {});
+                              const std::string& worker_folder, const ConfigOverrides& overrides = {},
+                              const Environment& user = {});
 
 }  // namespace presto

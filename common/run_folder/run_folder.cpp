@@ -52,6 +52,19 @@ void refuse_used_run_folder(const std::string& folder) {
       "Give each step a folder of its own, as with --presto-dir=run-%j.%s, or move the old one away."));
 }
 
+void move_to_earlier(const std::string& run_folder, const std::string& name, const std::string& try_name) {
+  const std::string kept = make_run_folder(text("{}/{}/{}", run_folder, earlier_folder_name, try_name));
+  std::string target = text("{}/{}", kept, name);
+  for (int copy = 2; exists_in(AT_FDCWD, target.c_str()); ++copy) target = text("{}/{}.{}", kept, name, copy);
+  if (::rename(text("{}/{}", run_folder, name).c_str(), target.c_str()) != 0 && errno != ENOENT)
+    refuse_unusable_run_folder(run_folder, errno);
+}
+
+std::string coordinator_with_login(const std::string& run_folder, const StepRecord& record) {
+  constexpr std::size_t max_uri_bytes = 65536;
+  return read_file(text("{}/{}", run_folder, login_file_name), max_uri_bytes).value_or(record.coordinator);
+}
+
 bool exists_in(int folder, const char* name) {
   struct stat ignored {};
   return ::fstatat(folder, name, &ignored, AT_SYMLINK_NOFOLLOW) == 0;
@@ -67,23 +80,6 @@ std::string make_run_folder(const std::string& path) {
   refuse_unusable_run_folder(path, fault ? fault.value() : ENOTDIR);
 }
 
-void publish_step(const std::string& run_folder, const StepRecord& record) {
-  const Descriptor folder(::open(run_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) refuse_unusable_run_folder(run_folder, errno);
-  const std::string step_file(step_file_name);
-  const std::string refusal_file(refusal_file_name);
-  if (has_error(record.findings)) {
-    // A folder with a step.json is another step's, whose `presto-slots wait` must not take this for its own.
-    if (exists_in(folder.get(), step_file.c_str())) return;
-    if (write_whole_file(folder.get(), refusal_file, render_step_file(record), IfPresent::replace)) return;
-  } else {
-    ::unlinkat(folder.get(), refusal_file.c_str(), 0);
-    if (write_whole_file(folder.get(), step_file, render_step_file(record), IfPresent::fail)) return;
-    if (errno == EEXIST) refuse_used_run_folder(run_folder);
-  }
-  refuse_unusable_run_folder(run_folder, errno);
-}
-
 StepRecord read_step_file(const std::string& path) {
   constexpr std::size_t max_step_file_bytes = std::size_t{256} << 20U;
   try {
@@ -97,17 +93,17 @@ StepRecord read_step_file(const std::string& path) {
 }
 
 bool write_whole_file(int folder, const std::string& name, std::string_view bytes, IfPresent if_present) {
-  const std::string draft =
+  const std::string temporary =
       text(".{}.{}.{}", name, ::getpid(), std::chrono::steady_clock::now().time_since_epoch().count());
-  Descriptor file(::openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  Descriptor file(::openat(folder, temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file) return false;
   // A network file system may report a full disk only on close.
   const bool written =
       write_all(file.get(), bytes) && ::close(file.release()) == 0 &&
-      (if_present == IfPresent::replace ? ::renameat(folder, draft.c_str(), folder, name.c_str()) == 0
-                                        : move_without_replacing(folder, draft.c_str(), name.c_str()));
+      (if_present == IfPresent::replace ? ::renameat(folder, temporary.c_str(), folder, name.c_str()) == 0
+                                        : move_without_replacing(folder, temporary.c_str(), name.c_str()));
   const int fault = errno;
-  ::unlinkat(folder, draft.c_str(), 0);
+  ::unlinkat(folder, temporary.c_str(), 0);
   errno = fault;
   return written;
 }

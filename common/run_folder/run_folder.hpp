@@ -1,4 +1,5 @@
-// The folder of --presto-dir. Everything here runs with the user's rights, and replaces nothing of a run.
+// The folder of --presto-dir. Everything here runs with the user's rights, and replaces nothing of a run or
+// of the user's.
 #pragma once
 
 #include <optional>
@@ -30,8 +31,12 @@ bool exists_in(int folder, const char* name);
 // Makes the folder with its parents, and returns its absolute path. Throws Refusal.
 std::string make_run_folder(const std::string& path);
 
-// Writes step.json, or refused.json if a finding is an error. Throws Refusal.
-void publish_step(const std::string& run_folder, const StepRecord& record);
+// Moves `name` to earlier/`try_name`/, where it replaces nothing. Throws Refusal.
+void move_to_earlier(const std::string& run_folder, const std::string& name, const std::string& try_name);
+
+// For the step's owner, the URI of --presto-coordinator as it was given.
+inline constexpr const char* login_file_name = "worker-0/coordinator.uri";
+std::string coordinator_with_login(const std::string& run_folder, const StepRecord& record);
 
 // Throws Refusal if the file is unreadable, damaged or of a later version.
 StepRecord read_step_file(const std::string& path);

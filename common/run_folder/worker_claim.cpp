@@ -9,9 +9,11 @@
 #include <cerrno>
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/proof/proof_file.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
 
@@ -70,29 +72,44 @@ bool was_killed_before_start(const std::string& run_folder, const std::string& w
          !read_claimant(worker_folder).value_or(Claimant{.started = true}).started;
 }
 
-void move_to_earlier(const std::string& run_folder, const std::string& name, const Claimant& owner) {
-  const std::string kept = make_run_folder(text("{}/{}/job-{}.{}-try-{}", run_folder, earlier_folder_name,
-                                                owner.job, owner.step, owner.restarts + 1));
-  std::string target = text("{}/{}", kept, name);
-  for (int copy = 2; exists_in(AT_FDCWD, target.c_str()); ++copy) target = text("{}/{}.{}", kept, name, copy);
-  if (::rename(text("{}/{}", run_folder, name).c_str(), target.c_str()) != 0 && errno != ENOENT)
-    refuse_unusable_run_folder(run_folder, errno);
+std::string try_name_of(const Claimant& owner) {
+  return text("job-{}.{}-try-{}", owner.job, owner.step, owner.restarts + 1);
 }
 
-// The user's own files stay, since this try may have opened its logs there already.
-bool is_record_of_step(std::string_view name) {
-  return name == step_file_name || name == refusal_file_name || name == "proof.json" ||
-         name == record_folder_name || name == "rail-idle.txt" ||
-         (name.starts_with("counters-") && name.ends_with(".json"));
+// A damaged step.json must not keep a requeued job from running.
+std::vector<NodeFacts> nodes_of_step(const std::string& run_folder) {
+  try {
+    return read_step_file(text("{}/{}", run_folder, step_file_name)).nodes;
+  } catch (const Refusal&) {
+    return {};
+  }
+}
+
+// A step starts only where these names are free, so beside its step.json they are its own. The user's other
+// files stay, since this try may have opened its logs there already.
+std::set<std::string> files_of_step(const std::string& run_folder) {
+  std::set<std::string> names;
+  const std::vector<std::string> records = list_folder(text("{}/{}", run_folder, record_folder_name));
+  if (std::ranges::any_of(records,
+                          [](const std::string& name) { return node_of_end_mark(name).has_value(); }))
+    names.insert(record_folder_name);
+  if (!holds_step_file(run_folder)) return names;
+  names.insert({std::string(step_file_name), std::string(proof_file_name), "rail-idle.txt"});
+  for (const NodeFacts& node : nodes_of_step(run_folder)) {
+    names.insert(text("counters-{}.json", node.name));
+    if (std::ranges::binary_search(records, node.name + ".json")) names.insert(record_folder_name);
+  }
+  return names;
 }
 
 // What no worker of this step would move: the record, and the folders of a step that had more workers.
 void move_rest_of_step(const std::string& run_folder, int worker_count, const Claimant& owner) {
+  const std::set<std::string> files = files_of_step(run_folder);
   for (const std::string& name : list_folder(run_folder)) {
     const bool is_surplus = name.starts_with(worker_prefix) &&
                             parse_integer(name.substr(worker_prefix.size())) >= worker_count &&
                             read_claimant(text("{}/{}", run_folder, name)) == owner;
-    if (is_surplus || is_record_of_step(name)) move_to_earlier(run_folder, name, owner);
+    if (is_surplus || files.contains(name)) move_to_earlier(run_folder, name, try_name_of(owner));
   }
 }
 
@@ -107,19 +124,19 @@ WorkerClaim claim_worker_folder(const std::string& run_folder, int worker_id, in
     if (!owner->is_earlier_try_of(self) && !was_killed_before_start(run_folder, folder))
       refuse_used_run_folder(run_folder);
     if (worker_id == 0) move_rest_of_step(run_folder, worker_count, *owner);
-    move_to_earlier(run_folder, name, *owner);
+    move_to_earlier(run_folder, name, try_name_of(*owner));
   }
   // After a requeue worker 0 may be about to move step.json, so it alone judges that file.
   if ((worker_id == 0 || self.restarts == 0) && holds_step_file(run_folder))
     refuse_used_run_folder(run_folder);
   if (worker_id == 0 && holds_other_record(run_folder, self)) refuse_used_run_folder(run_folder);
-  if (::mkdir(folder.c_str(), 0777) != 0) {
+  if (!make_private_folder(folder)) {
     if (errno == EEXIST) refuse_used_run_folder(run_folder);
     refuse_unusable_run_folder(run_folder, errno);
   }
   WorkerClaim claim{
       folder, std::make_shared<Descriptor>(
-                  ::open((folder + claim_file_name).c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666))};
+                  ::open((folder + claim_file_name).c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600))};
   // Where the file system has no locks, a later step fails to lock too, and leaves the folder alone.
   if (*claim.lock) ::flock(claim.lock->get(), LOCK_EX | LOCK_NB);
   if (*claim.lock && write_all(claim.lock->get(), text("{} {} {}", self.job, self.step, self.restarts)))

@@ -16,8 +16,8 @@ struct WorkerClaim {
   std::shared_ptr<Descriptor> lock;
 };
 
-// Makes `run_folder`/worker-ID for the step that Slurm's variables in `environment` name. Throws Refusal if
-// another step uses the run folder or has run in it.
+// Makes `run_folder`/worker-ID, which only its owner can enter, for the step that Slurm's variables in
+// `environment` name. Throws Refusal if another step uses the run folder or has run in it.
 WorkerClaim claim_worker_folder(const std::string& run_folder, int worker_id, int worker_count,
                                 const Environment& environment);
 

@@ -17,7 +17,8 @@ WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker
     }
     const bool has_config = !request.etc_template.empty();
     if (has_config) {
-      setup.findings += render_worker_config(request, site, worker, setup.claim.folder, overrides_in(user));
+      setup.findings +=
+          render_worker_config(request, site, worker, setup.claim.folder, overrides_in(user), user);
     }
     setup.variables = worker_environment(worker, has_config ? setup.claim.folder + "/etc" : "", site, user);
   } catch (...) {

@@ -6,6 +6,7 @@
 #include "common/base/json.hpp"
 #include "common/base/product.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/model/ports.hpp"
 #include "common/worker/worker_environment.hpp"
 
@@ -103,17 +104,18 @@ StepRecord record_step(StepRecord record, const Request& request, const std::vec
 std::string render_step_file(const StepRecord& record) {
   Json slots = Json::array();
   for (const Worker& worker : record.workers) slots.push_back(step_file_entry(worker));
-  const Json file{{"version", step_file_version},
-                  {"job_id", record.job_id},
-                  {"step_id", record.step_id},
-                  {"started", record.started},
-                  {"fabric", record.fabric},
-                  {"engine", record.engine == Engine::java ? "java" : "native"},
-                  {"coordinator", record.coordinator.empty() ? Json() : Json(record.coordinator)},
-                  {"versions", {{"spank_presto", record.product_version}, {"slurm", record.slurm_version}}},
-                  {"nodes", record.nodes},
-                  {"slots", std::move(slots)},
-                  {"findings", record.findings}};
+  const Json file{
+      {"version", step_file_version},
+      {"job_id", record.job_id},
+      {"step_id", record.step_id},
+      {"started", record.started},
+      {"fabric", record.fabric},
+      {"engine", record.engine == Engine::java ? "java" : "native"},
+      {"coordinator", record.coordinator.empty() ? Json() : Json(without_login(record.coordinator))},
+      {"versions", {{"spank_presto", record.product_version}, {"slurm", record.slurm_version}}},
+      {"nodes", record.nodes},
+      {"slots", std::move(slots)},
+      {"findings", record.findings}};
   return dump_json(file, 2) + '\n';
 }
 

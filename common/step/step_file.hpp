@@ -20,7 +20,7 @@ struct StepRecord {
   std::string started;  // UTC, as in RFC 3339
   Fabric fabric = Fabric::off;
   Engine engine = Engine::native;
-  std::string coordinator;
+  std::string coordinator;  // the file has it without its login
   std::string product_version;
   std::string slurm_version;
   std::vector<NodeFacts> nodes;

@@ -95,6 +95,9 @@ Findings judge_step(const Request& request, const std::vector<NodeReport>& repor
     findings += at_node(report.findings, report.node.name);
     if (!report.workers.empty()) planned.push_back(&report);
   }
+  std::size_t workers = 0;
+  for (const NodeReport* report : planned) workers += report->workers.size();
+  if (workers > 1) refuse_unreachable_addresses(findings, planned[0]->fabric, reports.size() > 1, is_proven);
   const Findings fabrics = compare_fabrics(planned);
   findings += fabrics;
   // Rails of different fabrics are not alike, so their numbers tell nothing.
@@ -103,6 +106,17 @@ Findings judge_step(const Request& request, const std::vector<NodeReport>& repor
   if (!is_proven && !request.allow_mixed) findings += compare_efa_subnets(planned);
   findings += compare_ucx_versions(planned);
   return merge_findings(std::move(findings));
+}
+
+void refuse_unreachable_addresses(Findings& findings, Fabric fabric, bool has_other_nodes, bool is_proven) {
+  // The proof tries a later address for real, and can go on with the node's own. Within a node, RDMA may do
+  // without it.
+  const bool needs_first = has_other_nodes ? !is_proven : fabric == Fabric::tcp;
+  for (Finding& finding : findings) {
+    if ((finding.code == Code::address_loopback && has_other_nodes) ||
+        (finding.code == Code::address_not_first && needs_first))
+      finding.severity = Severity::error;
+  }
 }
 
 Findings compare_route_keeping(const std::vector<NodeReport>& reports) {

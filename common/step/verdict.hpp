@@ -12,6 +12,9 @@ namespace presto {
 // `is_proven`: the fabric proof follows, so nothing need be refused on suspicion.
 Findings judge_step(const Request& request, const std::vector<NodeReport>& reports, bool is_proven = false);
 
+// For a step of several workers: turns the planner's warnings of addresses that peers cannot use into errors.
+void refuse_unreachable_addresses(Findings& findings, Fabric fabric, bool has_other_nodes, bool is_proven);
+
 // An error if that may be why a probe has crashed: the workers of only some nodes keep to their routes.
 Findings compare_route_keeping(const std::vector<NodeReport>& reports);
 

@@ -52,6 +52,22 @@ std::string real_path(const std::string& path) {
   return ::realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : "";
 }
 
+bool make_private_folder(const std::string& path) {
+  struct stat status {};
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 || ::stat(path.c_str(), &status) != 0) return false;
+  // A project's folder hands down its group, against which quota is counted.
+  return (status.st_mode & ACCESSPERMS) == S_IRWXU ||
+         ::chmod(path.c_str(), S_IRWXU | (status.st_mode & S_ISGID)) == 0;
+}
+
+bool write_private_file(const std::string& path, std::string_view bytes) {
+  constexpr mode_t mode = S_IRUSR | S_IWUSR;
+  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  // NFS reports a full disk only on close.
+  return file && ::fchmod(file.get(), mode) == 0 && write_all(file.get(), bytes) &&
+         ::close(file.release()) == 0;
+}
+
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   const auto close_folder = [](DIR* open) { ::closedir(open); };

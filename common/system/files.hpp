@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace presto {
@@ -17,6 +18,11 @@ std::optional<std::int64_t> read_integer_attribute(const std::string& path);
 
 // With every link followed; empty if nothing is there.
 std::string real_path(const std::string& path);
+
+// Both make something new that only its owner can use, whatever the umask. The mode also masks a default ACL.
+// False, with errno set, on failure.
+bool make_private_folder(const std::string& path);
+bool write_private_file(const std::string& path, std::string_view bytes);
 
 // The names in a folder, sorted; none if it is absent.
 std::vector<std::string> list_folder(const std::string& path);

@@ -135,8 +135,8 @@ Readiness readiness_of(const StepRecord& record, const std::string& folder) {
         {worker.id, worker.node, worker.slot.address, port, has_ucx ? port + ucx_port_offset : 0});
   }
   // Without --presto-coordinator, the template may have named one.
-  std::string coordinator =
-      record.coordinator.empty() ? config.get("discovery.uri").value_or("") : record.coordinator;
+  std::string coordinator = record.coordinator.empty() ? config.get("discovery.uri").value_or("")
+                                                       : coordinator_with_login(folder, record);
   std::erase(coordinator, '\\');
   return {workers, coordinator};
 }

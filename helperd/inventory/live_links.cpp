@@ -5,6 +5,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/counter_files.hpp"
 #include "common/system/files.hpp"
 #include "helperd/inventory/netlink.hpp"
 #include "helperd/inventory/node_address.hpp"
@@ -95,6 +96,9 @@ RdmaPort read_verbs_port(const std::string& device, int number, const std::vecto
   if (!port.soft_roce) port.physical_function = read_pci_function(folder + "/device/physfn").address;
   if (port.fabric == Fabric::ib && !port.down)
     port.subnet = subnet_of_port(text("{}/ports/{}", folder, number));
+  // A subnet manager's own packets stay far below this.
+  constexpr std::uint64_t data_bytes = std::uint64_t{64} << 20U;
+  if (port.down) port.was_in_use = read_rail_counters(port.name()).received_bytes > data_bytes;
   for (const std::string& interface : interfaces) {
     for (const std::string& name : links_over(links, interface)) {
       if (std::count(port.net_devices.begin(), port.net_devices.end(), name) == 0)

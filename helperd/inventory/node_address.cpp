@@ -61,13 +61,13 @@ MaybeAddress source_of_default_route(const Inventory& inventory, const std::vect
   return std::nullopt;
 }
 
-NodeAddress choose_node_address(const Inventory& inventory, const std::vector<Link>& links) {
+NodeAddress choose_node_address(const Inventory& inventory, const std::vector<Link>& links,
+                                const SlurmHosts& hosts) {
   const std::vector<std::string> addresses = reachable_addresses(inventory);
-  const SlurmHosts hosts = addresses.size() > 1 ? look_up_slurm_hosts(addresses) : SlurmHosts{};
   const auto because = [&](NodeAddress own, const char* reason, bool is_from_slurm) {
     own.reason = reason;
     own.is_from_slurm = is_from_slurm;
-    own.lookup_timed_out = hosts.timed_out;
+    own.lookup_timed_out = hosts.timed_out && addresses.size() > 1;
     return own;
   };
   MaybeAddress own = own_address_among(inventory, hosts.own);
@@ -92,7 +92,9 @@ NodeAddress choose_node_address(const Inventory& inventory, const std::vector<Li
 }  // namespace
 
 void settle_node_address(Inventory& inventory, const std::vector<Link>& links) {
-  inventory.node_address = choose_node_address(inventory, links);
+  const SlurmHosts hosts = look_up_slurm_hosts(reachable_addresses(inventory));
+  inventory.slurm_size = hosts.size;
+  inventory.node_address = choose_node_address(inventory, links, hosts);
   for (NetDevice& device : inventory.net_devices)
     device.primary = device.name == inventory.node_address.device;
 }

@@ -59,6 +59,20 @@ HostNames hosts_of_key(const SlurmConf::Pairs& line, const std::string& key, con
   return names;
 }
 
+SlurmNodeSize size_on_line(const SlurmConf::Pairs& line) {
+  const auto number = [&](const char* key, std::int64_t otherwise) {
+    constexpr std::int64_t most = std::int64_t{1} << 40U;
+    const std::int64_t value = line.contains(key) ? parse_integer(line.at(key)).value_or(0) : 0;
+    return value > 0 && value < most ? value : otherwise;
+  };
+  const std::int64_t threads = number("boards", 1) * number("socketsperboard", number("sockets", 1)) *
+                               number("corespersocket", 1) * number("threadspercore", 1);
+  const std::int64_t megabytes = number("realmemory", 1) - number("memspeclimit", 0);
+  // Slurm's default of 1 MB is what a site has that does not count memory at all.
+  return {number("cpus", number("procs", threads)),
+          megabytes > 1 ? static_cast<std::uint64_t>(megabytes) << 20U : 0};
+}
+
 // Writes a line "ROLE ADDRESS" for each address at once, so that a later name that hangs loses nothing.
 void write_addresses(int output, std::string_view role, const HostNames& names) {
   for (const std::string& name : names) {
@@ -96,6 +110,8 @@ bool write_slurm_hosts(int output, const HostNames& own_addresses) {
                       host};
   own_names.insert(own_names.end(), own_addresses.begin(), own_addresses.end());
   const SlurmHosts hosts = hosts_in_slurm_conf(slurm_conf_if_any(), own_names);
+  write_all(output, text("cpus {}\nmemory {}\n", hosts.size.cpus, hosts.size.memory_bytes));
+  if (own_addresses.size() <= 1) return true;
   write_addresses(output, hosts.own_is_node_addr ? "node_addr" : "own", hosts.own);
   write_addresses(output, "peer", hosts.peers);
   write_addresses(output, "controller", hosts.controllers);
@@ -111,6 +127,8 @@ SlurmHosts parse_slurm_hosts(const ChildOutput& output) {
     if (words.size() != 2) continue;
     if (words[0] == "node_addr") hosts.own_is_node_addr = true;
     if (words[0] == "node_addr" || words[0] == "own") hosts.own.push_back(words[1]);
+    if (words[0] == "cpus") hosts.size.cpus = parse_integer(words[1]).value_or(0);
+    if (words[0] == "memory") hosts.size.memory_bytes = parse_integer(words[1]).value_or(0);
     if (words[0] == "peer") hosts.peers.push_back(words[1]);
     if (words[0] == "controller") hosts.controllers.push_back(words[1]);
     if (words[0] == "host_name") hosts.host_name.push_back(words[1]);
@@ -129,7 +147,10 @@ SlurmHosts hosts_in_slurm_conf(const SlurmConf& conf, const std::vector<std::str
   for (const char* old_key : {"controladdr", "controlmachine"}) {
     if (hosts.controllers.empty()) hosts.controllers = split(conf.get(old_key), ',');
   }
-  for (const SlurmConf::Pairs& line : conf.node_lines) {
+  SlurmConf::Pairs defaults;
+  for (SlurmConf::Pairs line : conf.node_lines) {
+    line.insert(defaults.begin(), defaults.end());
+    if (in_lower_case(line.at("nodename")) == "default") defaults = line;
     const HostNames names = hosts_of_key(line, "nodename", {});
     const HostNames host_names = hosts_of_key(line, "nodehostname", names);
     const HostNames addresses = hosts_of_key(line, "nodeaddr", host_names);
@@ -138,6 +159,7 @@ SlurmHosts hosts_in_slurm_conf(const SlurmConf& conf, const std::vector<std::str
       if (found == column->end() || addresses.empty()) continue;
       // One address may stand for all the names of a line.
       const std::size_t place = std::min<std::size_t>(found - column->begin(), addresses.size() - 1);
+      hosts.size = size_on_line(line);
       hosts.own = {addresses[place]};
       hosts.own_is_node_addr = line.contains("nodeaddr");
       if (addresses.size() > 1) hosts.peers = {addresses[place == 0 ? 1 : place - 1]};

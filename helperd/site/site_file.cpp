@@ -151,7 +151,7 @@ std::string presto_key_value(const SiteEntry& entry, const std::string& name) {
     refuse_config(entry.place, text("'{}' is not a Presto key", name),
                   "A key holds letters, digits, dots, dashes and underscores.");
   }
-  if (is_always_identity(name)) {
+  if (identity_key_names({}).contains(name)) {
     refuse_config(entry.place, name + " is part of each worker's identity, so a site cannot set it",
                   "Take it out. To move the ports, use first_port.");
   }

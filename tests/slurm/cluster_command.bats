@@ -274,7 +274,7 @@ try run ./absent
 try down --dir absent
 try up --kind cpu --dir run --coordinator-set 'query.max-memory={{ .X }}GB'
 try up --kind cpu --dir run --set system-memory-gb=lots
-try run --kind cpu --dir run --coordinator-heap 14g
+try run --kind cpu --dir run --coordinator-heap 11g
 try run --kind cpu --dir run
 SLURM_JOB_ID= try up
 SLURM_HET_SIZE=2 try up

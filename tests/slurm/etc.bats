@@ -77,6 +77,31 @@ system-memory-gb=3' ]
   [ ! -e run/refused.json ]
 }
 
+@test "what is known to fail starts no worker" {
+  printf 'presto.version=test\ndiscovery.uri=http://localhost:8080\n' > etc/config.properties
+  refused coordinator-is-local -N2 --presto-workers=1 --presto-dir=run --presto-etc=etc
+  printf 'presto.version=test\nspill-enabled=true\nexperimental.spiller-spill-path=/run/nvme/spill\n' > etc/config.properties
+  on-node n1 install -d -o tester /run/nvme
+  refused worker-disk-unusable -w n1,n2 --presto-workers=1 "${render[@]}"
+  [[ $output == *"error: n2: "*/run/nvme/spill* ]]
+}
+
+@test "where Slurm hands out cores alone, workers keep to the job's share of RealMemory" {
+  user srun -N1 --presto-workers=2 printenv PRESTO_MEMORY_GB
+  is "$(grep -x '[0-9]*' <<< "$output" | xargs)" '2 2'
+  user srun -N1 --presto-workers=1 -c2 printenv PRESTO_MEMORY_GB
+  is "$(grep -x '[0-9]*' <<< "$output")" 1
+  refused slot-memory-small -N1 --presto-workers=4 --mem=2G "${render[@]}"
+}
+
+@test "another user reads step.json, and neither a config nor a login" {
+  user srun -N1 --presto-workers=1 --presto-dir=run --presto-etc=etc --presto-coordinator=http://me:made-up@login:8080 true
+  [ "$status" = 0 ]
+  grep -q made-up run/worker-0/etc/config.properties
+  is "$(setpriv --reuid 4244 --regid 4244 --clear-groups grep -rlsE 'login:8080|tpch' run)" run/step.json
+  run ! grep made-up run/step.json
+}
+
 @test "the template is read with the user's rights" {
   install -m 600 <(echo password=root-only) roots.properties
   ln -s ../../roots.properties etc/catalog/

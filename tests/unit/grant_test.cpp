@@ -91,6 +91,25 @@ TEST_CASE("the memory limit is the tighter of Slurm's and the cgroup's") {
   CHECK(limit(0, 900) == 900);
 }
 
+TEST_CASE("where Slurm hands out no memory, a job has the share of RealMemory that goes with its CPUs") {
+  Inventory inventory = machine_of({}).inventory;
+  const auto megabytes = [&](const char* job_cpus, std::int64_t asked = 0) {
+    const TaskView task{.bound_cpus = {0}, .allowed_cpus = {0}};
+    const Environment job = within_step({{"SLURM_JOB_CPUS_PER_NODE", job_cpus}, {"SLURM_CPUS_ON_NODE", "2"}});
+    return derive_grant(inventory, {.core_list = "0", .asked_per_cpu = asked}, {task}, job)
+               .memory_limit_bytes >>
+           20U;
+  };
+  inventory.slurm_size = {.cpus = 8, .memory_bytes = std::uint64_t{4096} << 20U};
+  CHECK(megabytes("8(x2)") == 4096);
+  CHECK(megabytes("8,4(x2),1") == 2048);
+  CHECK(megabytes("2", 1500) == 3000);
+  CHECK(megabytes("2", 3000) == 4096);
+  inventory.slurm_size.memory_bytes = 0;
+  CHECK(megabytes("8") == 0);
+  CHECK(megabytes("4") == inventory.numa_nodes[0].memory_bytes >> 20U);
+}
+
 TEST_CASE("under a device cgroup the GPUs are those that can be opened, whatever their numbers") {
   CHECK(granted_gpus({2, 3}, within_step({{"SLURM_STEP_GPUS", "0,1"}, {"CUDA_VISIBLE_DEVICES", "0,1"}})) ==
         "2-3");

@@ -220,6 +220,41 @@ TEST_CASE("auto prefers EFA to InfiniBand to RoCE, and warns of one that is all 
   CHECK(codes(node.planned.findings) == Strings{"fabric-unusable", "fabric-chosen"});
 }
 
+TEST_CASE("auto refuses a dead fabric that the node is known to have, and passes over any other") {
+  PlannedNode node({});
+  const Fabric fabric = GENERATE(Fabric::efa, Fabric::ib);
+  node.machine.add_rail(fabric, node.machine.on_node(0));
+  RdmaPort& port = node.inventory.rdma_ports.at(0);
+  port.down = true;
+  const auto is_refused = [&] {
+    node.run({{"workers", "1"}});
+    return has_error(node.planned.findings);
+  };
+  CHECK(is_refused() == (fabric == Fabric::efa));
+  CHECK(mentions(node.said(), "[fabric-unusable]"));
+  SECTION("it has carried data") {
+    port.was_in_use = true;
+  }
+  SECTION("the site expects it") {
+    node.site.expected_rails[std::string(name_of(fabric))] = 1;
+  }
+  SECTION("the site lists it") {
+    node.site.fabric_devices = {port.device};
+  }
+  CHECK(is_refused());
+  CHECK(mentions(node.said(), "--presto-ucx=tcp"));
+  node.site.ignored_devices = {port.device};
+  CHECK_FALSE(is_refused());
+}
+
+TEST_CASE("an instance that was launched without EFAs runs on TCP, with a warning") {
+  PlannedNode node({});
+  node.inventory.instance_type = "g5.8xlarge";
+  node.run({{"workers", "1"}});
+  CHECK(node.planned.fabric == Fabric::tcp);
+  CHECK(mentions(node.said(), "warning: EFA is passed over"));
+}
+
 TEST_CASE("too few EFAs are refused with found, expected and the network cards to attach") {
   PlannedNode node({.sockets = 1, .switches = 1, .rails = 1, .fabric = Fabric::efa});
   node.inventory.instance_type = "p6-b300.48xlarge";

@@ -71,13 +71,19 @@ TEST_CASE("of equal keys the one stays that the engine would use") {
   CHECK(findings[0].message == "f sets k on lines 1 and 3, and a native worker takes the first");
 }
 
-TEST_CASE("a value that the engine would misread draws a warning") {
-  const std::string line = GENERATE(as<std::string>{}, "k=4 # cores", "k=two words", "k=http\\://h\\:1");
+TEST_CASE("a value that the engine would misread is an error") {
+  const std::string line = GENERATE(as<std::string>{}, "k=4 # cores", "k=two words", "a.secret=x, y");
   CHECK(codes(native_properties(line).findings) == Strings{"template-value-misread"});
-  CHECK(parse_properties(line, Engine::java, "f").findings.size() == (mentions(line, "#") ? 1 : 0));
+  CHECK(has_error(native_properties(line).findings));
+  CHECK(has_error(parse_properties(line, Engine::java, "f").findings) == mentions(line, "#"));
 }
 
-TEST_CASE("quotes and invisible characters in a value stay, with a warning") {
+TEST_CASE("a label, or a password that Java reads as typed, may hold what looks like a mistake") {
+  CHECK_FALSE(has_error(native_properties("node.location=rack 1").findings));
+  CHECK_FALSE(has_error(parse_properties("a.password=x #1", Engine::java, "f").findings));
+}
+
+TEST_CASE("quotes and invisible characters in a value are named") {
   const std::string value = GENERATE(as<std::string>{}, "\"8\"", "'x'", "\xC2\xA0x", "8\xE2\x80\x8B");
   const Properties properties = parse_properties("k=" + value, GENERATE(Engine::native, Engine::java), "f");
   CHECK(properties.get("k") == value);

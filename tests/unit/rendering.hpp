@@ -68,7 +68,8 @@ class Rendering {
 
   Findings render(const std::string& run_folder = "run") const {
     std::filesystem::create_directories(path(run_folder + "/worker-1"));
-    return render_worker_config(request, site, worker, path(run_folder + "/worker-1"), overrides);
+    return render_worker_config(request, site, worker, path(run_folder + "/worker-1"), overrides,
+                                environment);
   }
   std::string rendered(const std::string& name) const {
     return read_file(etc(name), 1U << 20U).value_or("(absent)");
@@ -85,6 +86,7 @@ class Rendering {
   Request request;
   Site site;
   ConfigOverrides overrides;
+  Environment environment;
   Worker worker{1,
                 4,
                 "n1",

@@ -6,6 +6,8 @@
 
 #include "common/model/options.hpp"
 #include "common/model/path_pattern.hpp"
+#include "common/proof/proof_file.hpp"
+#include "common/run_folder/step_files.hpp"
 #include "common/run_folder/worker_claim.hpp"
 #include "common/system/files.hpp"
 #include "tests/unit/catch.hpp"
@@ -35,6 +37,7 @@ struct ScratchRunFolder {
     return claims;
   }
 
+  Findings publish(const StepRecord& record) const { return write_step_files(path, record, {}); }
   void write(const std::string& name) const { std::ofstream(path + '/' + name) << name; }
   Strings names(const std::string& below = "") const { return list_folder(path + '/' + below); }
 };
@@ -64,12 +67,14 @@ TEST_CASE("a pattern that nothing fills, or that differs between workers, is ref
 
 TEST_CASE_METHOD(ScratchRunFolder, "a requeued job keeps each earlier try, whatever its number of workers") {
   claim(3, step(7, 0, 0));
-  for (const char* name : {"step.json", "counters-n1.json", "worker-2/log", "users.log"}) write(name);
+  REQUIRE(publish({.nodes = {{"n1"}}}).empty());
+  for (const char* name : {"counters-n1.json", "counters-mine.json", "worker-2/log", "users.log"})
+    write(name);
   CHECK_FALSE(holds_earlier_try(path, step(7, 1, 0)));
   CHECK(holds_earlier_try(path, step(7, 1, 1)));
   claim(2, step(7, 1, 1));
   CHECK_FALSE(holds_earlier_try(path, step(7, 1, 1)));
-  CHECK(names() == Strings{"earlier", "users.log", "worker-0", "worker-1"});
+  CHECK(names() == Strings{"counters-mine.json", "earlier", "users.log", "worker-0", "worker-1"});
   CHECK(names("earlier/job-7.0-try-1") ==
         Strings{"counters-n1.json", "step.json", "worker-0", "worker-1", "worker-2"});
   CHECK(read_file(path + "/earlier/job-7.0-try-1/worker-2/log", 100) == "worker-2/log");
@@ -103,6 +108,45 @@ TEST_CASE_METHOD(ScratchRunFolder,
   std::filesystem::remove(path + "/worker-0/.step");
   CHECK_THROWS_AS(claim(1, step(7, 0, 1)), Refusal);
   CHECK(names() == Strings{"worker-0"});
+}
+
+TEST_CASE_METHOD(ScratchRunFolder, "a file of the user's under a name that a step writes refuses the step") {
+  std::filesystem::create_directory(path + "/record");
+  for (const char* name : {"counters-n2.json", "record/notes.json"}) write(name);
+  const std::string name = GENERATE(as<std::string>{}, "proof.json", "refused.json", "counters-n1.json",
+                                    "rail-idle.txt", "record/n1.json", "record/worker-fell-back.txt");
+  write(name);
+  StepRecord record{.nodes = {{"n1"}}};
+  if (GENERATE(false, true)) record.findings += make_finding(Code::rails_missing, "another cause");
+  const Findings findings = publish(record);
+  REQUIRE(codes(findings) == Strings{"run-folder-in-use"});
+  CHECK(mentions(findings[0].message, "holds " + name + ", which"));
+  CHECK(read_file(path + '/' + name, 100) == name);
+  std::filesystem::remove(path + '/' + name);
+  CHECK(publish({.nodes = {{"n1"}}}).empty());
+  CHECK(names() == Strings{"counters-n2.json", "record", "step.json"});
+}
+
+TEST_CASE_METHOD(ScratchRunFolder,
+                 "the proof of a refused step goes with its refusal, and any other is kept") {
+  const bool was_refused = GENERATE(false, true);
+  if (was_refused) REQUIRE(publish({.findings = {make_finding(Code::rail_silent, "silent")}}).empty());
+  std::ofstream(path + "/proof.json") << render_proof_file({});
+  CHECK(publish({.nodes = {{"n1"}}}).empty());
+  CHECK(names() == (was_refused ? Strings{"step.json"} : Strings{"earlier", "step.json"}));
+  CHECK(names("earlier/proofs").size() == (was_refused ? 0 : 1));
+}
+
+TEST_CASE_METHOD(ScratchRunFolder, "the coordinator's login is kept only where nobody else can read it") {
+  const std::string uri = "http://me:word@head:8080";
+  claim(1, {});
+  REQUIRE(publish({.coordinator = uri, .nodes = {{"n1"}}}).empty());
+  const StepRecord read = read_step_file(path + "/step.json");
+  CHECK(read.coordinator == "http://head:8080");
+  CHECK(coordinator_with_login(path, read) == uri);
+  CHECK(std::filesystem::status(path + "/worker-0").permissions() == std::filesystem::perms::owner_all);
+  for (const char* mistyped : {"me:word@head", "http://me:word/x@y@head:0"})
+    CHECK_THROWS_WITH(parse_request({{"coordinator", mistyped}}), !Catch::Contains("word"));
 }
 
 }  // namespace presto::test

@@ -29,61 +29,18 @@ TEST_CASE_METHOD(Rendering, "links are followed, and nothing is written through 
   CHECK(read_file(path("shared.properties"), 100) == "presto.version=1\n");
 }
 
-TEST_CASE_METHOD(Rendering, "secrets keep their modes, and the cover of the folders above them") {
-  put("template/config.properties", "presto.version=1\n", 0400);
-  put("template/catalog/db.properties", "password=x\n", 0640);
+TEST_CASE_METHOD(Rendering,
+                 "a copy is its owner's alone, whatever the source, the umask and the default ACL") {
+  put("template/catalog/db.properties", "password=x\n", 0666);
   put("template/hook", "", 04755);
-  put("private/key", "x");
-  ::chmod(path("template/catalog").c_str(), 0750);
-  ::chmod(path("private").c_str(), 0700);
-  link("template/key", "../private/key");
-  CHECK(render().empty());
-  CHECK(mode("config.properties") == 0400);
-  CHECK(mode("catalog") == 0750);
-  CHECK(mode("catalog/db.properties") == 0640);
-  CHECK(mode("hook") == 0755);
-  CHECK(mode("key") == 0600);
-}
-
-TEST_CASE_METHOD(Rendering, "a template below a private folder gives a private etc") {
-  ::chmod(path("").c_str(), 0700);
-  CHECK(render().empty());
-  CHECK(mode("") == 0700);
-  CHECK(mode("config.properties") == 0644);
-}
-
-TEST_CASE_METHOD(Rendering, "the copy of a file with an ACL is its owner's alone") {
-  const auto [source, tag, granted] = GENERATE(table<mode_t, int, int>(
-      {{0600, ACL_USER, 4}, {0640, ACL_GROUP, 4}, {0644, ACL_USER, 0}, {0644, ACL_GROUP, 0}}));
-  put("template/key", "x");
-  if (!set_acl("template/key", source, tag, granted)) return;
-  CHECK(render().empty());
-  CHECK(mode("key") == 0600);
-}
-
-TEST_CASE_METHOD(Rendering, "the ACL of a folder above counts, and the run folder's is not handed down") {
-  std::filesystem::create_directory(path("run"));
-  if (!set_acl("", 0700, ACL_USER, 5) || !set_acl("run", 0755, ACL_USER, 5, "default")) return;
-  CHECK(render().empty());
-  CHECK(mode("") == 0700);
-  for (const char* name : {"", "config.properties"}) {
-    CHECK(::getxattr(etc(name).c_str(), "system.posix_acl_access", nullptr, 0) == -1);
-  }
-}
-
-TEST_CASE_METHOD(Rendering, "a folder above that is open to one group opens the copy to no other") {
-  const auto [above, is_same_group, copy] = GENERATE(table<mode_t, bool, int>(
-      {{0750, true, 0750}, {0705, true, 0705}, {0750, false, 0700}, {0705, false, 0700}}));
-  put("project/catalog/db.properties", "password=x\n");
-  link("template/catalog", "../project/catalog");
-  ::chmod(path("project/catalog").c_str(), 0755);
-  ::chmod(path("project").c_str(), above);
-  if (!is_same_group && ::chown(path("project").c_str(), ::getuid(), ::getgid() + 1) != 0) {
-    WARN("skipped: only root can give a folder to another group");
-    return;
-  }
-  CHECK(render().empty());
-  CHECK(mode("catalog") == copy);
+  std::filesystem::create_directories(path("run/worker-1"));
+  if (GENERATE(false, true) && !set_acl("run/worker-1", 0777, ACL_USER, 5, "default")) return;
+  const mode_t before = ::umask(GENERATE(0, 0277));
+  const Findings findings = render();
+  ::umask(before);
+  CHECK(findings.empty());
+  for (const char* name : {"", "catalog", "hook", "../data", "../tmp"}) CHECK(mode(name) == 0700);
+  for (const char* name : {"config.properties", "catalog/db.properties"}) CHECK(mode(name) == 0600);
 }
 
 TEST_CASE_METHOD(Rendering, "a link that dangles or loops is refused by name") {

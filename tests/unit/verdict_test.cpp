@@ -20,6 +20,18 @@ void move_to_address(NodeReport& report, const std::string& address, int prefix_
 
 }  // namespace
 
+TEST_CASE("an address that peers cannot use is an error where there are peers and no proof tries it") {
+  const auto is_refused = [](Code code, int nodes, bool is_proven) {
+    std::vector<NodeReport> reports = made_up_reports(nodes);
+    reports[0].findings += make_finding(code, Severity::warning, "the address", "");
+    return has_error(judge_step({}, reports, is_proven));
+  };
+  CHECK(is_refused(Code::address_loopback, 2, true));
+  CHECK_FALSE(is_refused(Code::address_loopback, 1, false));
+  CHECK(is_refused(Code::address_not_first, 2, false));
+  CHECK_FALSE(is_refused(Code::address_not_first, 2, true));
+}
+
 TEST_CASE("equal nodes have no findings") {
   CHECK(judge_step({}, made_up_reports(20)).empty());
 }

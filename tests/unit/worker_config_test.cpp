@@ -1,3 +1,4 @@
+#include "common/presto/value_forms.hpp"
 #include "tests/unit/rendering.hpp"
 
 namespace presto::test {
@@ -73,24 +74,49 @@ TEST_CASE_METHOD(Rendering, "a Java worker gets only keys that it knows, and a h
   CHECK(mode("../tmp") == 0700);
 }
 
-TEST_CASE_METHOD(Rendering, "the coordinator's template is refused for Java workers") {
+TEST_CASE_METHOD(Rendering, "the coordinator's template is refused for Java workers, unless there is one") {
   request.engine = Engine::java;
-  put("template/config.properties", "coordinator=true\n");
-  CHECK(codes(render()) == Strings{"template-is-coordinators"});
+  worker.count = GENERATE(1, 4);
+  put("template/config.properties", "coordinator=TRUE\n");
+  const Findings findings = render();
+  CHECK(codes(findings) == Strings{"template-is-coordinators"});
+  CHECK(has_error(findings) == (worker.count > 1));
 }
 
-TEST_CASE_METHOD(Rendering, "a slot of less than 1 GB is too small for Presto") {
-  worker.slot.memory_bytes = std::uint64_t{512} << 20U;
-  CHECK(codes(render()) == Strings{"slot-memory-small"});
+TEST_CASE_METHOD(Rendering, "a slot of less than 1 GB is too small for a native worker") {
+  request.engine = GENERATE(Engine::native, Engine::java);
+  worker.slot.memory_bytes = std::uint64_t{900} << 20U;
+  const Findings findings = render();
+  CHECK(codes(findings) == Strings{"slot-memory-small"});
+  CHECK(has_error(findings) == (request.engine == Engine::native));
 }
 
 TEST_CASE_METHOD(Rendering, "a first heap size alone gets a maximum that is not below it") {
   request.engine = Engine::java;
-  const auto [first, maximum] = GENERATE(table<std::string, std::string>(
-      {{"-Xms512m", "344064"}, {"-Xms400G", "409600"}, {"-XX:InitialHeapSize=1t", "1048576"}}));
+  const auto [first, maximum] =
+      GENERATE(table<std::string, std::string>({{"-Xms512m", "344064"}, {"-Xms400G", "409600"}}));
   put("template/jvm.config", first);
-  CHECK(codes(render()) == (maximum == "1048576" ? Strings{"template-exceeds-slot"} : Strings{}));
+  CHECK(render().empty());
   CHECK(rendered("jvm.config") == first + '\n' + tmpdir_option() + "-Xmx" + maximum + "m\n");
+}
+
+TEST_CASE_METHOD(Rendering, "a Java worker's heap fits its slot, and its limits fit the heap") {
+  request.engine = Engine::java;
+  const auto [heap, lines, expected] = GENERATE(table<std::string, std::string, Strings>(
+      {{"-XX:InitialHeapSize=1t", "", {"template-exceeds-slot"}},
+       {"-Xmx10g", "query.max-total-memory-per-node=6GB", {}},
+       {"-Xmx10g", "query.max-total-memory-per-node=8GB", {"template-sizes-disagree"}},
+       {"-Xmx10g", "query.max-total-memory-per-node=8GB\nmemory.heap-headroom-per-node=1GB", {}},
+       {"-Xmx10g", "memory.heap-headroom-per-node=11GB", {"template-sizes-disagree"}},
+       {"",
+        "query.max-memory-per-node=2GB\nquery.max-total-memory-per-node=1GB",
+        {"template-sizes-disagree"}},
+       {"", "system-memory-gb=8", {"template-value-misread"}}}));
+  put("template/jvm.config", heap);
+  add_config(lines);
+  const Findings findings = render();
+  CHECK(codes(findings) == expected);
+  CHECK(has_error(findings) == !expected.empty());
 }
 
 TEST_CASE_METHOD(Rendering, "our sizes stay below the template's memory limit, if it is one") {
@@ -151,9 +177,10 @@ TEST_CASE_METHOD(Rendering, "an unfilled placeholder or a size that is no number
        {"jvm.config", "-Xmx1.5G", "template-size-invalid"},
        {"jvm.config", "-Xms8GB", "template-size-invalid"},
        {"jvm.config", "-XX:MaxRAMPercentage=most", "template-size-invalid"},
-       {"config.properties", "system-memory-gb=64GB", "template-size-invalid"},
-       {"config.properties", "query-memory-gb=", "template-size-invalid"},
-       {"config.properties", "system-mem-limit-gb=-5", "template-size-invalid"},
+       {"config.properties", "task.max-drivers-per-task=-5", "template-size-invalid"},
+       {"config.properties", "query.max-memory-per-node=512", "template-size-invalid"},
+       {"config.properties", "exchange.http-client.request-timeout=300", "template-value-misread"},
+       {"config.properties", "a.enabled=ture", "template-value-misread"},
        {"config.properties", "query.max-memory-per-node=GB", "template-size-invalid"},
        {"config.properties", "sink.max-buffer-size=1,5GB", "template-size-invalid"}}));
   put("template/" + file, "presto.version=1\n" + line);
@@ -169,8 +196,50 @@ TEST_CASE_METHOD(Rendering, "an unfilled placeholder or a size that is no number
 TEST_CASE_METHOD(Rendering, "sizes and braces that a server can read are not refused") {
   add_config(GENERATE("system-memory-gb=${GB}", "local-exchange.max-buffer-size=536870912",
                       "sink.max-buffer-size=1.5GB", "#a={{ .B }}", "a={\"b\":{\"c\":1}}",
-                      "db.password=x{{y}}z"));
+                      "db.password=x{{y}}z", "query.max-memory=512", "a.list=b, c",
+                      "node.id=one two\nnode.id=three"));
   CHECK(render().empty());
+}
+
+TEST_CASE_METHOD(Rendering, "a value with one meaning is written as its engine reads it") {
+  const auto [engine, name, typed, written] = GENERATE(table<Engine, std::string, std::string, std::string>(
+      {{Engine::native, "local-exchange.max-buffer-size", "512MB", "536870912"},
+       {Engine::java, "task.max-local-exchange.max-buffer-size", "512MB", "512MB"},
+       {Engine::native, "sink.max-buffer-size", "4 G", "4GB"},
+       {Engine::java, "sink.max-buffer-size", "1.5KB", "1.5kB"},
+       {Engine::java, "sink.max-buffer-size", "0", "0B"},
+       {Engine::java, "experimental.spill-enabled", "Yes", "true"},
+       {Engine::native, "async-data-cache-enabled", "0", "false"},
+       {Engine::native, "a.uri", R"(http\://h\:1)", "http://h:1"}}));
+  request.engine = engine;
+  add_config(name + '=' + typed);
+  CHECK(render().empty());
+  CHECK(key(name) == written);
+}
+
+TEST_CASE("every shipped value is already in the form that its engine reads") {
+  const auto [name, engine] = GENERATE(table<std::string, Engine>({{"worker-cpu", Engine::native},
+                                                                   {"worker-gpu", Engine::native},
+                                                                   {"worker-java", Engine::java},
+                                                                   {"coordinator-native", Engine::java},
+                                                                   {"coordinator-java", Engine::java}}));
+  const std::string path = PRESTO_SOURCE_DIR "/etc/sbatch/config/" + name + "/config.properties";
+  const std::string shipped = read_file(path, 1U << 20U).value();
+  Properties config = parse_properties(shipped, engine, path);
+  CHECK(config.findings.empty());
+  CHECK(settle_values(config, engine, path).empty());
+  CHECK(config.str() == shipped);
+}
+
+TEST_CASE_METHOD(Rendering, "a node.environment that no coordinator can have is refused") {
+  const auto [name, is_sound] = GENERATE(table<std::string, bool>({{"prod_2", true},
+                                                                   {"2nd", true},
+                                                                   {"${NAME}", true},
+                                                                   {"my-run", false},
+                                                                   {"Prod", false},
+                                                                   {"_a", false}}));
+  put("template/node.properties", "node.location=rack-1\nnode.environment=" + name);
+  CHECK(codes(render()) == (is_sound ? Strings{} : Strings{"template-value-misread"}));
 }
 
 TEST_CASE_METHOD(Rendering,
@@ -205,22 +274,71 @@ TEST_CASE_METHOD(Rendering, "the template's coordinator stays where no other is 
   CHECK(key("discovery.uri") == "http://theirs:1");
 }
 
-TEST_CASE_METHOD(Rendering, "unwise values stay, with a warning") {
+TEST_CASE_METHOD(Rendering, "what cannot work is refused, and what is only unwise stays, with a warning") {
   worker.slot.gpu = SlotGpu{};
   worker.fabric = Fabric::efa;
-  const auto [line, code] = GENERATE(table<std::string, std::string>(
-      {{"ucxx.error_handling=true", "template-hinders-exchange"},
-       {"cudf.exchange=false", "template-hinders-exchange"},
-       {"system-memory-gb=481", "template-exceeds-slot"},
-       {"query.max-memory-per-node=0.5TB", "template-exceeds-slot"},
-       {"query.max-memory-per-node=446GB", "template-sizes-disagree"},
-       {"system-memory-gb=9\nquery-memory-gb=10\nquery.max-memory-per-node=9216MB",
-        "template-sizes-disagree"},
-       {"system-memory-gb=9\nsystem-mem-limit-gb=8", "template-sizes-disagree"},
-       {"async-cache-ssd-gb=100", "template-path-shared"}}));
+  const auto [line, code, starts] = GENERATE(table<std::string, std::string, bool>(
+      {{"ucxx.error_handling=true", "template-hinders-exchange", false},
+       {"cudf.exchange=false", "template-hinders-exchange", true},
+       {"system-memory-gb=481", "template-exceeds-slot", false},
+       {"system-memory-gb=64GB", "template-size-invalid", false},
+       {"query.max-memory-per-node=0.5TB", "template-exceeds-slot", false},
+       {"query.max-memory-per-node=446GB", "template-sizes-disagree", true},
+       {"memory-arbitrator-kind=SHARED\nsystem-memory-gb=9\nquery-memory-gb=10\nquery.max-memory-per-node="
+        "1GB",
+        "template-sizes-disagree", false},
+       {"memory-arbitrator-kind=SHARED\nquery-memory-gb=2\nshared-arbitrator.reserved-capacity=4GB",
+        "template-sizes-disagree", false},
+       {"system-memory-gb=9\nsystem-mem-limit-gb=8", "template-sizes-disagree", true},
+       {"a.b=1\na.b=2", "template-key-twice", false},
+       {"experimental.spiller-spill-path=/scratch/my runs", "template-value-misread", false}}));
   add_config(line);
-  CHECK(codes(render()) == Strings{code});
-  CHECK(mentions(rendered("config.properties"), line + '\n'));
+  const Findings findings = render();
+  CHECK(codes(findings) == Strings{code});
+  CHECK(has_error(findings) != starts);
+  CHECK(mentions(rendered("config.properties"), line + '\n') == starts);
+}
+
+TEST_CASE_METHOD(Rendering, "an override mends its own key, and hides no other that is set twice") {
+  add_config("a.b=1\na.b=2\n");
+  overrides = {*parse_override("c.d=1")};
+  CHECK(codes(render("first")) == Strings{"template-key-twice"});
+  overrides.push_back(*parse_override("a.b=3"));
+  CHECK(render().empty());
+  CHECK(key("a.b") == "3");
+}
+
+TEST_CASE_METHOD(Rendering, "each worker has SSD cache files of its own") {
+  const std::string own = std::to_string(::getuid()) + "-n1-10010.";
+  const auto [typed, written] =
+      GENERATE_COPY(table<std::string, std::string>({{"/tmp/cache", "/tmp/cache." + own},
+                                                     {"/tmp/cache/", "/tmp/cache/" + own},
+                                                     {"/tmp/n1-10010/cache", "/tmp/n1-10010/cache"},
+                                                     {"${EXPORTED}", "/tmp/same." + own},
+                                                     {"${OF_A_WRAPPER}", "${OF_A_WRAPPER}"}}));
+  environment = {{"EXPORTED", "/tmp/same"}};
+  add_config("async-cache-ssd-gb=100\nasync-cache-ssd-path=" + typed);
+  CHECK(render().empty());
+  CHECK(key("async-cache-ssd-path") == written);
+}
+
+TEST_CASE_METHOD(Rendering, "a spill or cache folder that cannot be made is named, and none is made") {
+  put("disk/file", "");
+  const auto [engine, lines, is_error] = GENERATE(table<Engine, std::string, bool>(
+      {{Engine::java, "experimental.spiller-spill-path=/tmp,", true},
+       {Engine::native, "spill-enabled=true\nexperimental.spiller-spill-path=", true},
+       {Engine::native, "experimental.spiller-spill-path=", false},
+       {Engine::native, "async-cache-ssd-gb=1\nasync-cache-ssd-path=", true}}));
+  request.engine = engine;
+  add_config(lines + path("disk/new/spill"));
+  CHECK(render("sound").empty());
+  CHECK(list_folder(path("disk")) == Strings{"file"});
+  add_config(lines + path("disk/file/spill"));
+  const Findings findings = render();
+  CHECK(codes(findings) == Strings{"worker-disk-unusable"});
+  CHECK(has_error(findings) == is_error);
+  request.verify = Verify::off;
+  CHECK(render("unchecked").empty());
 }
 
 TEST_CASE_METHOD(Rendering, "paths into the template stay as typed, and writing there draws a warning") {

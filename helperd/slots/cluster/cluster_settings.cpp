@@ -126,10 +126,10 @@ std::vector<std::string> checked_overrides(const Invocation& invocation, const s
       refuse_usage(text("--{} cannot be '{}'", option, setting.substr(0, setting.find('='))),
                    "Give KEY=VALUE on one line, or catalog/NAME.properties:KEY=VALUE.");
     }
-    const bool is_ours =
-        change->key == "discovery.uri" || change->key == "http-server.http.port" ||
-        change->key == "node.data-dir" ||
-        (option == "set" && (is_always_identity(change->key) || change->key == "cudf.exchange.server.port"));
+    const bool is_ours = change->key == "discovery.uri" || change->key == "http-server.http.port" ||
+                         change->key == "node.data-dir" ||
+                         (option == "set" && (identity_key_names({}).contains(change->key) ||
+                                              change->key == "cudf.exchange.server.port"));
     if (is_ours) {
       refuse_usage(text("--{} cannot set {}, which each server gets from its place in the cluster", option,
                         change->key),

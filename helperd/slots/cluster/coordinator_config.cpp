@@ -29,10 +29,7 @@ TemplateFiles coordinator_template(const ClusterSettings& settings, const std::s
   const std::string own_catalogs = settings.config + "/coordinator-catalog";
   if (real_path(own_catalogs).empty()) return files;
   const TemplateFiles own = read_template(own_catalogs, run_folder, findings);
-  TemplateEntry& folder = files.try_emplace("catalog", own.at("")).first->second;
-  // The copy's folder lets in nobody whom either source keeps out.
-  folder.rights = rights_behind(own_catalogs, folder.rights);
-  folder.rights.mode &= own.at("").rights.mode;
+  files["catalog"].is_folder = true;
   for (const auto& [name, file] : own) {
     if (name.ends_with(".properties") && name.find('/') == std::string::npos) files["catalog/" + name] = file;
   }

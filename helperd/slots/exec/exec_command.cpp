@@ -118,6 +118,8 @@ int run_exec(const Invocation& invocation) {
   const Grant grant = derive_grant(inventory, {}, {view}, environment);
   const Plan placed = local_plan(request, inventory, grant, site, environment);
   Findings findings = placed.findings;
+  if (place.worker_count > 1)
+    refuse_unreachable_addresses(findings, placed.fabric, place.worker_count > place.slots, false);
   const bool is_refused = has_error(findings);
   tell(own_part_of(std::move(findings), place), place);
   if (is_refused) return exit_finding;

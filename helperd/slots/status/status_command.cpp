@@ -46,7 +46,7 @@ int print_slurm_features(const Site& site) {
       features.emplace_back(name_of(fabric));
       features.push_back(text("{}_x{}", name_of(fabric), usable));
     } else {
-      left_out += make_finding(Code::fabric_unusable,
+      left_out += make_finding(Code::fabric_unusable, Severity::warning,
                                text("{} is left out: {}", title_of(fabric), error->message), error->fix);
     }
   }

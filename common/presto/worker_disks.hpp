@@ -1,0 +1,17 @@
+// The folders outside the run folder that a worker writes to: those for spilling, the SSD cache and logs.
+#pragma once
+
+#include "common/base/environment.hpp"
+#include "common/presto/main_files.hpp"
+
+namespace presto {
+
+// Gives a native worker SSD cache files of its own. `user` fills in a path that is ${NAME}.
+Findings separate_ssd_cache(MainFiles& files, const Worker& worker, const Environment& user);
+
+// Whether the caller could make and write each folder on this node. Makes none.
+Findings check_disks(const MainFiles& files);
+
+Findings check_writes_into_template(const MainFiles& files);
+
+}  // namespace presto
