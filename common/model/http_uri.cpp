@@ -1,28 +1,37 @@
 #include "common/model/http_uri.hpp"
 
-#include <algorithm>
-
+#include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/ports.hpp"
 
 namespace presto {
 
-std::optional<std::string> host_of_http_uri(std::string_view uri) {
+std::optional<HttpUri> parse_http_uri(std::string_view uri) {
   std::string rest(uri);
   for (char& letter : rest) {
     if (letter <= ' ' || letter > '~' || letter == '\\') return std::nullopt;
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
-  if (!rest.starts_with("http://") && !rest.starts_with("https://")) return std::nullopt;
-  rest.erase(0, rest.find("//") + 2);
-  rest.resize(std::min(rest.find_first_of("/?#"), rest.size()));
+  HttpUri parts{.is_https = rest.starts_with("https://")};
+  if (!parts.is_https && !rest.starts_with("http://")) return std::nullopt;
+  const std::size_t start = rest.find("//") + 2;
+  parts.root = uri.substr(0, rest.find_first_of("/?#", start));
+  rest = rest.substr(start, parts.root.size() - start);
   rest.erase(0, rest.find('@') + 1);
-  std::string host = rest.substr(0, rest.starts_with('[') ? rest.find(']') + 1 : rest.find(':'));
-  const std::string_view port = std::string_view(rest).substr(host.size());
-  const std::int64_t number = port.starts_with(':') ? parse_integer(port.substr(1)).value_or(0) : 0;
-  const bool port_is_valid = port.empty() || (number >= 1 && number <= highest_port);
-  if (host.empty() || host.find('@') != std::string::npos || !port_is_valid) return std::nullopt;
-  return host;
+  const bool has_brackets = rest.starts_with('[');
+  parts.host = rest.substr(0, has_brackets ? rest.find(']') + 1 : rest.find(':'));
+  const std::string_view port = std::string_view(rest).substr(parts.host.size());
+  std::int64_t number = parts.is_https ? 443 : 80;
+  if (!port.empty()) number = port.starts_with(':') ? parse_integer(port.substr(1)).value_or(0) : 0;
+  if (number < 1 || number > highest_port) return std::nullopt;
+  if (has_brackets) parts.host = parts.host.substr(1, parts.host.size() - 2);
+  if (parts.host.empty() || parts.host.find('@') != std::string::npos) return std::nullopt;
+  parts.port = static_cast<int>(number);
+  return parts;
+}
+
+std::string authority_of(const std::string& host, int port) {
+  return host.find(':') == std::string::npos ? text("{}:{}", host, port) : text("[{}]:{}", host, port);
 }
 
 std::string without_login(std::string uri) {

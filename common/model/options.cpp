@@ -107,7 +107,7 @@ std::string store_timeout(Request& request, std::string_view value) {
 
 std::string store_coordinator(Request& request, std::string_view value) {
   request.coordinator = value;
-  const bool valid = value.starts_with("http") && host_of_http_uri(value).has_value();
+  const bool valid = value.starts_with("http") && parse_http_uri(value).has_value();
   return valid ? "" : "a URI such as http://node1:8080";
 }
 

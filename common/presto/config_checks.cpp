@@ -23,8 +23,8 @@ std::string setting_of(const MainFiles& files, std::string_view key) {
 
 bool is_loopback(const std::string& host) {
   if (host.starts_with("127.")) return host.find_first_not_of("0123456789.") == std::string::npos;
-  return host == "localhost" || host.starts_with("localhost.") || host == "0.0.0.0" || host == "[::1]" ||
-         host == "[::]";
+  return host == "localhost" || host.starts_with("localhost.") || host == "0.0.0.0" || host == "::1" ||
+         host == "::";
 }
 
 // The URI is never quoted, since it may hold a password.
@@ -37,15 +37,15 @@ Findings check_discovery_uri(const MainFiles& files, const Worker& worker) {
                          "Give --presto-coordinator=URI, or set discovery.uri in the template.")};
   }
   if (uri.find("${") != std::string::npos) return {};
-  const auto host = host_of_http_uri(uri);
-  if (!host) {
+  const auto parts = parse_http_uri(uri);
+  if (!parts) {
     return {make_finding(
         Code::template_uri_invalid,
         files.path_of("discovery.uri") + " has a discovery.uri that is not http:// or https:// with a host",
         "Write it as http://HOST:PORT, or give --presto-coordinator=URI.")};
   }
   // On a single node, each worker's id is the index of its slot.
-  if (worker.id == worker.slot.index || !is_loopback(*host)) return {};
+  if (worker.id == worker.slot.index || !is_loopback(parts->host)) return {};
   return {make_finding(Code::coordinator_is_local,
                        "discovery.uri names each worker's own node, but the step has several nodes",
                        "Give --presto-coordinator the coordinator's host name, as http://HOST:PORT.")};

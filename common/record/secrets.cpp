@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 
 namespace presto {
 namespace {
@@ -51,13 +52,9 @@ std::string unless_secret(std::string_view name, std::string_view value) {
 
 std::string without_credentials(std::string address) {
   address.erase(std::min(address.find('?'), address.size()));
-  const std::size_t scheme = address.find("://");
-  const std::size_t start = scheme == std::string::npos ? 0 : scheme + 3;
-  const std::size_t login_end = address.rfind('@', address.find("@sha256:") - 1);
-  if (login_end != std::string::npos && login_end >= start && !address.starts_with('/')) {
-    address.erase(start, login_end + 1 - start);
-  }
-  return address;
+  if (address.starts_with('/')) return address;
+  const std::size_t digest = std::min(address.find("@sha256:"), address.size());
+  return without_login(address.substr(0, digest)) + address.substr(digest);
 }
 
 }  // namespace presto

@@ -92,10 +92,11 @@ StepRecord read_step_file(const std::string& path) {
   }
 }
 
-bool write_whole_file(int folder, const std::string& name, std::string_view bytes, IfPresent if_present) {
+bool write_whole_file(int folder, const std::string& name, std::string_view bytes, IfPresent if_present,
+                      mode_t mode) {
   const std::string temporary =
       text(".{}.{}.{}", name, ::getpid(), std::chrono::steady_clock::now().time_since_epoch().count());
-  Descriptor file(::openat(folder, temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  Descriptor file(::openat(folder, temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file) return false;
   // A network file system may report a full disk only on close.
   const bool written =

@@ -2,6 +2,8 @@
 // of the user's.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +46,7 @@ StepRecord read_step_file(const std::string& path);
 enum class IfPresent { fail, replace };
 
 // The file appears whole or not at all. False, with errno set, on failure.
-bool write_whole_file(int folder, const std::string& name, std::string_view bytes, IfPresent if_present);
+bool write_whole_file(int folder, const std::string& name, std::string_view bytes, IfPresent if_present,
+                      mode_t mode = 0666);
 
 }  // namespace presto

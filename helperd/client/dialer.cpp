@@ -8,6 +8,7 @@
 #include "common/base/deadline.hpp"
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 
 namespace presto {
 namespace {
@@ -19,7 +20,8 @@ constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
 
 class OpenCall {
  public:
-  OpenCall(RemoteCall call, Dialer::Handler handler) : call_(std::move(call)), handler_(std::move(handler)) {
+  OpenCall(RemoteCall call, Dialer::Handler handler, const std::optional<Gate>& gate)
+      : call_(std::move(call)), handler_(std::move(handler)) {
     if (!easy_) throw std::bad_alloc();
     // A server need not understand 100-continue, and a statement is no form.
     if (call_.body) call_.headers.insert(call_.headers.end(), {"Expect:", "Content-Type: text/plain"});
@@ -38,6 +40,12 @@ class OpenCall {
     set(CURLOPT_HEADERDATA, &result_);
     if (call_.deletes) set(CURLOPT_CUSTOMREQUEST, "DELETE");
     if (call_.body) set(CURLOPT_POSTFIELDS, call_.body->c_str());
+    if (!gate) return;
+    gate_headers_.reset(::curl_slist_append(nullptr, (gate_secret_header + gate->secret).c_str()));
+    set(CURLOPT_PROXY, ("http://" + authority_of(gate->host, gate->port)).c_str());
+    set(CURLOPT_NOPROXY, "");
+    set(CURLOPT_HTTPPROXYTUNNEL, 1L);
+    set(CURLOPT_PROXYHEADER, gate_headers_.get());
   }
 
   CURL* handle() const { return easy_.get(); }
@@ -63,6 +71,10 @@ class OpenCall {
 
   std::string describe(CURLcode code) const {
     if (code == CURLE_OK) return "";
+    // The gate's status line has its reason.
+    if (number(CURLINFO_HTTP_CONNECTCODE) > 200 && !result_.headers.empty())
+      return result_.headers[0].substr(std::min(result_.headers[0].size(), sizeof("HTTP/1.1 502")));
+    if (code == CURLE_COULDNT_CONNECT && gate_headers_) return "the cluster's gate does not answer";
     if (code == CURLE_OPERATION_TIMEDOUT) return text("no answer in {} s", call_.time.count());
     if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY)
       return "the answer is not HTTP";
@@ -83,7 +95,9 @@ class OpenCall {
   RemoteCall call_;
   Dialer::Handler handler_;
   CallResult result_;
-  std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)> headers_{nullptr, ::curl_slist_free_all};
+  using HeaderList = std::unique_ptr<curl_slist, decltype(&::curl_slist_free_all)>;
+  HeaderList headers_{nullptr, ::curl_slist_free_all};
+  HeaderList gate_headers_{nullptr, ::curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&::curl_easy_cleanup)> easy_{::curl_easy_init(), ::curl_easy_cleanup};
 };
 
@@ -91,12 +105,13 @@ struct Dialer::Queue {
   std::unique_ptr<CURLM, decltype(&::curl_multi_cleanup)> multi{::curl_multi_init(), ::curl_multi_cleanup};
   std::deque<std::pair<RemoteCall, Handler>> waiting;
   std::map<CURL*, std::unique_ptr<OpenCall>> open;
+  std::optional<Gate> gate;
 
   // Moves every open call on. Whether one has finished.
   bool advance() {
     for (; open.size() < max_open_calls && !waiting.empty(); waiting.pop_front()) {
-      auto call =
-          std::make_unique<OpenCall>(std::move(waiting.front().first), std::move(waiting.front().second));
+      auto call = std::make_unique<OpenCall>(std::move(waiting.front().first),
+                                             std::move(waiting.front().second), gate);
       CURL* const handle = call->handle();
       ::curl_multi_add_handle(multi.get(), handle);
       open[handle] = std::move(call);
@@ -114,8 +129,9 @@ struct Dialer::Queue {
   }
 };
 
-Dialer::Dialer() : queue_(std::make_unique<Queue>()) {
+Dialer::Dialer(std::optional<Gate> gate) : queue_(std::make_unique<Queue>()) {
   if (!queue_->multi) throw std::bad_alloc();
+  queue_->gate = std::move(gate);
 }
 
 Dialer::~Dialer() {

@@ -1,4 +1,4 @@
-// Many short TCP and HTTP calls at once, through libcurl. It uses no proxy.
+// Many short TCP and HTTP calls at once, through libcurl. It takes no proxy from the environment.
 #pragma once
 
 #include <chrono>
@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "helperd/host/gate.hpp"
 
 namespace presto {
 
@@ -30,7 +32,8 @@ class Dialer {
  public:
   using Handler = std::function<void(const CallResult&)>;
 
-  Dialer();
+  // With a gate, every call goes through it.
+  explicit Dialer(std::optional<Gate> gate = std::nullopt);
   Dialer(const Dialer&) = delete;
   Dialer& operator=(const Dialer&) = delete;
   ~Dialer();

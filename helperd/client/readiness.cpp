@@ -5,8 +5,8 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/model/ports.hpp"
-#include "helperd/client/server_uri.hpp"
 
 namespace presto {
 namespace {
@@ -27,17 +27,23 @@ std::string why_not_up(const CallResult& result) {
   return info.contains("starting") && info["starting"] == true ? "the server is still starting" : "";
 }
 
+std::string advice_if_guarded(const std::string& failure) {
+  return failure.starts_with("no answer") ? " A step with --presto-guard answers only on its own nodes." : "";
+}
+
 std::string advice_if_slow(Readiness::Outlook outlook, std::string_view timeout_option) {
   return outlook == Readiness::Outlook::running ? text(" If it is only slow, raise {}.", timeout_option) : "";
 }
 
 }  // namespace
 
-Readiness::Readiness(const std::vector<AwaitedWorker>& workers, const std::string& coordinator) {
+Readiness::Readiness(const std::vector<AwaitedWorker>& workers, const std::string& coordinator,
+                     std::optional<Gate> gate)
+    : has_gate_(gate.has_value()), dialer_(std::move(gate)) {
   for (const AwaitedWorker& worker : workers) workers_.push_back({worker});
-  const auto uri = parse_server_uri(coordinator);
+  const auto uri = parse_http_uri(coordinator);
   // What is no URI may still hold a password.
-  coordinator_ = uri ? uri->shown : "in discovery.uri";
+  coordinator_ = uri ? without_login(uri->root) : "in discovery.uri";
   if (uri && !uri->is_https) coordinator_root_ = uri->root;
   if (!coordinator.empty() && !coordinator_root_) unchecked_because_ = "is not a plain http://host:port";
 }
@@ -123,7 +129,7 @@ void Readiness::take_node_list(const CallResult& result) {
   for (const Json& node : nodes) {
     if (!node.contains("uri") || !node["uri"].is_string()) continue;
     // A worker with HTTPS is listed at the port after its HTTP port.
-    if (const auto uri = parse_server_uri(node["uri"])) {
+    if (const auto uri = parse_http_uri(node["uri"].get<std::string>())) {
       registered_.insert(authority_of(uri->host, uri->port - (uri->is_https ? https_port_offset : 0)));
     }
   }
@@ -198,6 +204,7 @@ Findings Readiness::worker_findings(Outlook outlook, std::string_view timeout_op
           text("{}: the HTTP port does not respond ({}): {}", who, where, first.failure),
           first.was_up ? "See the worker's log."
                        : "See the worker's log, and that it was started with --etc-dir=$PRESTO_ETC_DIR." +
+                             (has_gate_ ? "" : advice_if_guarded(first.failure)) +
                              advice_if_slow(outlook, timeout_option));
     } else if (first.stage == Stage::ucx) {
       findings +=

@@ -22,7 +22,8 @@ struct AwaitedWorker {
 class Readiness {
  public:
   // `coordinator` is a URI, or empty if none is known.
-  Readiness(const std::vector<AwaitedWorker>& workers, const std::string& coordinator);
+  Readiness(const std::vector<AwaitedWorker>& workers, const std::string& coordinator,
+            std::optional<Gate> gate);
 
   // Asks again whoever is not ready and has no call open, and takes in answers for at most `time`.
   // Once all have answered it asks all again, for as long again, since an early one may have left.
@@ -64,6 +65,7 @@ class Readiness {
   std::string coordinator_;                      // for messages
   std::optional<std::string> coordinator_root_;  // nothing: registration is not waited for
   std::string unchecked_because_;
+  bool has_gate_;
   bool confirming_ = false;
   bool coordinator_busy_ = false;
   std::string coordinator_failure_ = "no answer yet";

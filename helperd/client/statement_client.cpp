@@ -11,7 +11,7 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
-#include "helperd/client/server_uri.hpp"
+#include "common/model/http_uri.hpp"
 #include "helperd/client/session_variables.hpp"
 
 namespace presto {
@@ -152,7 +152,7 @@ std::optional<std::string> StatementClient::run(const std::string& statement, co
     for (const std::string& line : result.headers) take_header(line);
     const bool is_last = !page.contains("nextUri") || !page["nextUri"].is_string();
     call = {.url = is_last ? "" : page["nextUri"].get<std::string>()};
-    if (!is_last && !parse_server_uri(call.url)) return "the address of the next page is not HTTP";
+    if (!is_last && !parse_http_uri(call.url)) return "the address of the next page is not HTTP";
     try {
       if (page.contains("data")) std::ranges::for_each(page["data"], take_row);
     } catch (...) {

@@ -17,7 +17,7 @@ class StatementClient {
  public:
   using RowHandler = std::function<void(const Json& row)>;
 
-  // `root` is as in ServerUri, and `session` is "a=b,c=d".
+  // `root` is as in HttpUri, and `session` is "a=b,c=d".
   StatementClient(std::string root, const std::string& session, std::chrono::seconds call_time);
 
   // Why it failed, if it did. What it sets, as SET SESSION, USE and PREPARE do, holds for the next.

@@ -40,6 +40,11 @@ std::string start_time_of(pid_t process) {
   return status.size() > start_time_field && !is_zombie(status) ? status[start_time_field] : "";
 }
 
+bool is_stopped(pid_t process) {
+  const std::vector<std::string> status = process_status(process);
+  return !status.empty() && status[0] == "T";
+}
+
 pid_t parent_of(pid_t process) {
   const std::vector<std::string> status = process_status(process);
   return status.size() > 1 ? static_cast<pid_t>(parse_integer(status[1]).value_or(0)) : 0;

@@ -21,6 +21,9 @@ struct WatchedProcess {
 // Tells a process from a later one with the same id. Empty once it has ended.
 std::string start_time_of(pid_t process);
 
+// As by SIGSTOP.
+bool is_stopped(pid_t process);
+
 // 0 once it has ended.
 pid_t parent_of(pid_t process);
 

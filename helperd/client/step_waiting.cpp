@@ -138,7 +138,7 @@ Readiness readiness_of(const StepRecord& record, const std::string& folder) {
   std::string coordinator = record.coordinator.empty() ? config.get("discovery.uri").value_or("")
                                                        : coordinator_with_login(folder, record);
   std::erase(coordinator, '\\');
-  return {workers, coordinator};
+  return {workers, coordinator, read_gate(folder)};
 }
 
 Findings await_workers(Readiness& readiness, const StepRecord& record, const StepWait& wait) {

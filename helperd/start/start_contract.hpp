@@ -7,6 +7,7 @@ inline constexpr const char* start_program_name = "presto-start";
 
 inline constexpr const char* run_folder_variable = "PRESTO_RUN_DIR";
 inline constexpr const char* coordinator_port_variable = "PRESTO_COORDINATOR_PORT";
+inline constexpr const char* guarded_variable = "PRESTO_GUARDED";  // empty under --open
 inline constexpr const char* worker_folder_variable = "PRESTO_WORKER_DIR";
 inline constexpr const char* wrapper_variable = "PRESTO_WRAPPER";
 inline constexpr const char* wrapped_workers_variable = "PRESTO_WRAPPED_WORKERS";  // "0,4-7" or "all"

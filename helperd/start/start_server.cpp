@@ -20,6 +20,7 @@
 #include "common/presto/cluster_variables.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
+#include "common/system/guarded_sockets.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/start/leftover_processes.hpp"
 #include "helperd/start/start_contract.hpp"
@@ -30,7 +31,7 @@ namespace {
 constexpr int exit_cannot_run = 127;
 
 Descriptor create_with(const std::string& path, const std::string& content) {
-  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666));
+  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600));
   if (file && write_all(file.get(), content)) return file;
   const std::string why = describe_errno(errno);
   throw Refusal(
@@ -155,6 +156,7 @@ int become_server(const std::string& role, std::vector<std::string> command, con
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   if (role != "coordinator") check_worker(role == "gpu-worker", environment);
+  if (!value_of(environment, guarded_variable).empty()) expect_guarded_listeners();
   const std::string folder =
       role == "coordinator" ? prepare_coordinator(environment) : prepare_worker(command, environment);
   create_with(text("{}/{}", folder, pid_file_name), text("{}\n", ::getpid()));

@@ -182,7 +182,7 @@ plugin_with_library() {
   [[ $output == *"the plugin $own_plugin is version 7.10.0, and presto-slots is"* ]]
   objcopy --remove-section .note.spank-presto "$probe"
   finds version-mismatch
-  [[ $output == *"7.10.0, the probe $probe is version 0.1.0, and"* ]]
+  [[ $output == *"7.10.0, the probe $probe is version unknown, and"* ]]
 }
 
 @test "a plugin for another kind of machine is named" {

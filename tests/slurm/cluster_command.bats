@@ -32,7 +32,7 @@ presto-slots cluster status || echo "status $?"
 END
   is "$status" 0
   [[ $output == *$'SELECT 3\t\nucx-worker of slurmstepd\nSigBlk:\t0000000000000000'*"SELECT 5"*"is down."*"status 1" ]]
-  is "$(jq -r '[.state, .server, .coordinator.state, .workers[].state] | join(" ")' status5)" "up http://n1:8080 up up up"
+  is "$(jq -r '[.state, .coordinator.uri, .coordinator.state, .workers[].state] | join(" ")' status5)" "up http://n1:8080 up up up"
   first=$(jq -r .run_dir status3) second=$(jq -r .run_dir status5)
   is "$second" "$first-2"
   grep -x task.max-drivers-per-task=3 "$first/worker-1/etc/config.properties"
@@ -79,6 +79,34 @@ presto-slots cluster down --dir mine
 END
   [[ $status = 0 && $output == *"failed, with <>"*"/presto-"+([0-9])" is down"*"/presto-"+([0-9])-[0-9]" is down"* ]]
   [[ $output == *"runs another [cluster-unknown]"*"status 1"*"[server-not-stopped]"*$'\nup\n'*"mine is down" ]]
+  nothing_is_left
+}
+
+@test "down stops a cluster whose sruns are stopped or whose folder is gone, and tells the end of a long log" {
+  in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
+presto-slots cluster up --kind cpu --dir stopped --grace 100
+truncate --size=+65M stopped/workers.log
+printf '\npresto: last words\n' >> stopped/workers.log
+kill -STOP $(jq '.workers.pid, .coordinator.pid, .gate.pid' stopped/cluster.json)
+presto-slots cluster down --dir stopped
+eval "$(presto-slots cluster up --kind cpu)"
+rm -r "$PRESTO_RUN_DIR"
+presto-slots cluster down --dir absent || true
+presto-slots cluster down
+echo "left: <$(squeue -h -s -o %j | grep -v extern)>"
+END
+  [[ $status = 0 && $output == *"last words"*"stopped is down"*"scancel --signal=TERM "*" is down"*"left: <>" ]]
+  is "$(lines_with '[server-killed]')" 0
+  nothing_is_left
+}
+
+@test "a failed start is told first, and a wrapper's long grace is not spent on it" {
+  printf '#!/bin/sh\ntrap "" TERM\ntouch began\nsleep 500\n' > sbatch/deaf
+  chmod 755 sbatch/deaf
+  in_allocation -N1 --presto-workers=1 --presto-ucx=off << 'END'
+presto-slots cluster run --kind cpu --launcher ./deaf --wrapper 'sh -c "until [ -e began ]; do sleep 0.1; done" --'
+END
+  [[ $status = 1 && $output == "presto: error: a worker has ended"*"[cluster-not-up]" ]]
   nothing_is_left
 }
 

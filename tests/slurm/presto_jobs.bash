@@ -36,9 +36,12 @@ run_job() {
   finish
 }
 
+no_guards() { ! pgrep --runstates D,R,S,T presto-guard; }
+
 nothing_is_left() {
   local node
   is "$(pgrep --list-full --uid tester --runstates D,R,S,T)" ""
+  eventually no_guards
   for node in n1 n2 n3; do no_leases $node; done
 }
 

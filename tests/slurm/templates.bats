@@ -7,15 +7,15 @@ load cluster
 load efa
 load presto_jobs
 
-@test "the CPU template answers a query, and the client's srun is the third on one node as on three" {
+@test "the CPU template answers a query, and the client's srun is the fourth on one node as on three" {
   client='sbatch/run-sql "SELECT 1"; srun --presto-workers=off --overlap -N1 -n1 sh -c "echo step \$SLURM_STEP_ID."'
   run_job -N1 sbatch/cpu.sbatch sh -ec "$client"
   is "$status" 0
-  is "$(tail -n 2 job.log)" $'SELECT 1\t\nstep 2.'
+  is "$(tail -n 2 job.log)" $'SELECT 1\t\nstep 3.'
   is "$(jq '.slots | length' "$run/step.json")" "$(lscpu -p=NODE | grep -v '^#' | sort -u | wc -l)"
   run_job -N3 --presto-workers=2 sbatch/cpu.sbatch sh -ec "$client"
   is "$status" 0
-  is "$(tail -n 2 job.log)" $'SELECT 1\t\nstep 2.'
+  is "$(tail -n 2 job.log)" $'SELECT 1\t\nstep 3.'
   [[ $output == *"6 of 6 workers up, 6 registered"* ]]
   is "$(slots .node)" "n1 n1 n2 n2 n3 n3"
   run ! grep -r cudf "$run"/worker-*/etc
@@ -80,7 +80,7 @@ load presto_jobs
   chmod 755 leaver
   PRESTO_NATIVE_SERVER=$PWD/leaver run_job --presto-workers=1 sbatch/cpu.sbatch touch queried
   is "$status" 1
-  [[ $output == *"worker-1/worker.log"*"a worker has ended: worker 1 "*"the cluster did not come up"* ]]
+  [[ $output == *"a worker has ended: worker 1 "*"worker-1/worker.log"*"the cluster did not come up"* ]]
   printf '"%s" "$@" &\nuntil [ -e queried ]; do sleep 0.1; done\nkill $!\n' "$PRESTO_NATIVE_SERVER" >> leaver
   PRESTO_NATIVE_SERVER=$PWD/leaver run_job --presto-workers=1 sbatch/cpu.sbatch sh -c 'touch queried; sleep 300'
   is "$status" 1
@@ -138,20 +138,6 @@ load presto_jobs
   is "$status" 0
   [[ $output == *"8 of 8 workers up, 8 registered"* ]]
   is "$(tail -n 1 job.log)" $'SELECT 1\tnative_cudf_exchange_enabled=true'
-  nothing_is_left
-}
-
-@test "the templates of release 0.1.0 still work, as their users have copied them" {
-  rm -r sbatch
-  tar -xzf "$BATS_TEST_DIRNAME/../fixtures/sbatch-0.1.0.tar.gz"
-  run_job --presto-workers=2 sbatch/cpu.sbatch sbatch/run-sql 'SELECT 1'
-  is "$status $(tail -n 1 job.log)" $'0 SELECT 1\t'
-  PRESTO_SETUP='sbatch/run-sql ANALYZE' run_job -N1 --presto-ucx=tcp --presto-workers=2 sbatch/gpu-infiniband.sbatch \
-    sbatch/run-sql 'SELECT 1'
-  is "$status $(client_output)" $'0 ANALYZE\t\nSELECT 1\tnative_cudf_exchange_enabled=true'
-  # And their config with today's template.
-  PRESTO_TEMPLATES=$PWD/sbatch run_job -N1 --presto-engine=java "$BATS_TEST_DIRNAME/../../etc/sbatch/cpu.sbatch"
-  is "$status" 0
   nothing_is_left
 }
 

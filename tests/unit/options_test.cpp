@@ -1,6 +1,7 @@
 #include "common/model/options.hpp"
 
 #include "common/model/gres.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/model/plugin_settings.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -71,6 +72,19 @@ TEST_CASE("a node's GPUs are counted over all their types") {
   CHECK(gpus_in_gres("gpu:a100:4(S:0,1),gpu:t4:1(S:1),shard:16") == 5);
   CHECK(gpus_in_gres("gpumem:80G") == 0);
   CHECK(gpus_in_gres("") == 0);
+}
+
+TEST_CASE("a URI is taken apart in one way") {
+  const auto parts_of = [](std::string_view uri) -> std::string {
+    const auto parts = parse_http_uri(uri);
+    return parts ? authority_of(parts->host, parts->port) + ' ' + parts->root : "none";
+  };
+  CHECK(parts_of("http://Head") == "head:80 http://Head");
+  CHECK(parts_of("HTTPS://me:Word@head/v1?a@b") == "head:443 HTTPS://me:Word@head");
+  CHECK(parts_of("http://[2001:db8::1]:8080/") == "[2001:db8::1]:8080 http://[2001:db8::1]:8080");
+  for (const char* bad : {"head:80", "ftp://head", "http://", "http://[", "http://[]", "http://[::1",
+                          "http://a:0", "http://a:65536", "http://a:", "http://a@b@c", "http://a b"})
+    CHECK(parts_of(bad) == "none");
 }
 
 }  // namespace presto::test

@@ -159,11 +159,20 @@ NodeOutline outline_of_node(const std::string& node, const Environment& environm
           !field_in(answer, "mellanox").empty(), !field_in(answer, "efa").empty()};
 }
 
-bool runs_servers(const std::string& job) {
-  return std::ranges::any_of(split(ask_scontrol("step", job), '\n'), [&](const std::string& line) {
+std::vector<JobStep> steps_of_clusters(const std::string& job) {
+  std::vector<JobStep> steps;
+  for (const std::string& line : split(ask_scontrol("step", job), '\n')) {
     const std::string name = field_in(line, "Name");
-    return line.starts_with(text("StepId={}.", job)) && (name == "workers" || name == "coordinator");
-  });
+    if (!line.starts_with(text("StepId={}.", job)) ||
+        (name != "workers" && name != "coordinator" && name != "gate"))
+      continue;
+    const auto number_after = [](char mark, const std::string& word) {
+      return static_cast<int>(parse_integer(word.substr(word.rfind(mark) + 1)).value_or(0));
+    };
+    steps.push_back({number_after('.', line.substr(0, line.find(' '))), name,
+                     number_after(':', field_in(line, "SrunHost:Pid"))});
+  }
+  return steps;
 }
 
 std::optional<Finding> end_of_job(const std::string& job) {

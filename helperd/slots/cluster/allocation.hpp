@@ -46,8 +46,14 @@ struct NodeOutline {
 // Takes a short step, unless this process runs on `node`. Throws Refusal.
 NodeOutline outline_of_node(const std::string& node, const Environment& environment);
 
-// Whether the job has a step with the name of a cluster's.
-bool runs_servers(const std::string& job);
+struct JobStep {
+  int id = 0;
+  std::string name;
+  int srun = 0;  // its process id, on whichever host
+};
+
+// Those of the job that have the name of a cluster's.
+std::vector<JobStep> steps_of_clusters(const std::string& job);
 
 // An error if Slurm is ending the job, which explains every server's end.
 std::optional<Finding> end_of_job(const std::string& job);

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <system_error>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -35,7 +36,7 @@ sigset_t stop_signals() {
 bool keep_only_log(const char* log, const std::vector<int>& inherited) {
   for (const int number : inherited) ::fcntl(number, F_SETFD, FD_CLOEXEC);
   const int input = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
-  const int output = ::open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  const int output = ::open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   return ::dup2(input, STDIN_FILENO) >= 0 && ::dup2(output, STDOUT_FILENO) >= 0 &&
          ::dup2(output, STDERR_FILENO) >= 0;
 }
@@ -91,7 +92,10 @@ pid_t start_child(std::vector<std::string> words, const ChildOptions& options) {
 
 std::optional<int> collect_child(pid_t child) {
   int status = 0;
-  if (::waitpid(child, &status, WNOHANG) != child) return std::nullopt;
+  const pid_t ended = ::waitpid(child, &status, WNOHANG);
+  if (ended < 0)
+    throw std::system_error(errno, std::generic_category(), "cannot learn how the client has ended");
+  if (ended == 0) return std::nullopt;
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

@@ -25,7 +25,7 @@ struct ChildOptions {
 // It starts with no signal blocked. Throws Refusal if the program cannot be run.
 pid_t start_child(std::vector<std::string> words, const ChildOptions& options);
 
-// As a shell gives it, once the child has ended. Does not wait.
+// As a shell gives it, once the child has ended. Does not wait. Throws if the status is lost.
 std::optional<int> collect_child(pid_t child);
 
 // The process, its children, theirs and so on.

@@ -13,6 +13,7 @@
 #include "helperd/slots/cluster/child_process.hpp"
 #include "helperd/slots/cluster/cluster_status.hpp"
 #include "helperd/slots/cluster/cluster_stop.hpp"
+#include "helperd/slots/cluster/named_cluster.hpp"
 #include "helperd/slots/cluster/running_cluster.hpp"
 #include "helperd/start/start_contract.hpp"
 
@@ -27,6 +28,7 @@ ClusterRecord claim_folder(const std::string& folder, bool is_typed, const Clust
                        .job = job_name_for_slurm(environment),
                        .restarts = value_of(environment, "SLURM_RESTART_COUNT"),
                        .server = settings.server_uri(),
+                       .is_guarded = settings.is_guarded,
                        .coordinator_node = settings.node.name,
                        .host = own_host_name(),
                        .grace_seconds = static_cast<int>(settings.grace.count())};
@@ -88,7 +90,7 @@ int start_cluster(const Invocation& invocation, bool stays_up) {
   if (status == exit_fine) status = cluster.start();
   if (status == exit_fine && !client.empty()) status = cluster.run_client(client);
   if (status != exit_fine || !stays_up) return stop_with(cluster, status);
-  print_output(text("export PRESTO_SERVER={}\nexport PRESTO_RUN_DIR={}\n", for_shell(record.server),
+  print_output(text("export PRESTO_SERVER={}\nexport PRESTO_RUN_DIR={}\n", for_shell(cluster.server()),
                     for_shell(record.folder)));
   if (cluster.session() != value_of(environment, session_variable)) {
     print_output(text("export {}={}\nexport {}={}\n", session_variable, for_shell(cluster.session()),
@@ -116,32 +118,9 @@ int run_cluster_up(const Invocation& invocation) {
   }
 }
 
-// Without --dir: the one that PRESTO_RUN_DIR names while it is not down, or else the job's latest that is
-// not. A job also inherits that variable from a shell in which another job's cluster is up.
-ClusterRecord named_cluster(const Invocation& invocation) {
-  const Environment environment = parse_environment(environ);
-  if (invocation.has("dir")) return read_cluster_file(wanted_run_folder(invocation.values, environment));
-  const std::string job = job_name_for_slurm(environment);
-  if (const std::string folder = value_of(environment, run_folder_variable); !folder.empty()) {
-    if (job.empty()) return read_cluster_file(folder);
-    if (holds_cluster_file(folder)) {
-      if (ClusterRecord record = read_cluster_file(folder); record.job == job && record.state != "down")
-        return record;
-    }
-  }
-  if (job.empty())
-    refuse_usage("outside a job, nothing tells which cluster is meant", "Give its run folder with --dir.");
-  ClusterRecord latest = latest_cluster(wanted_run_folder(job_options(environment), environment));
-  if (latest.state == "down" && runs_servers(job)) {
-    throw Refusal(make_finding(Code::cluster_unknown,
-                               text("the cluster in {} is down, and job {} runs another", latest.folder, job),
-                               "Give that one's run folder with --dir."));
-  }
-  return latest;
-}
-
 int run_cluster_status(const Invocation& invocation) {
-  const ClusterStatus status = look_at_cluster(named_cluster(invocation));
+  const Environment environment = parse_environment(environ);
+  const ClusterStatus status = look_at_cluster(named_cluster(invocation, environment), environment);
   print_output(invocation.has("json") ? status_json(status) : status_table(status));
   if (!invocation.has("json")) print_findings(status.findings);
   return status.state == "up" ? exit_fine : exit_finding;
@@ -149,7 +128,7 @@ int run_cluster_status(const Invocation& invocation) {
 
 int run_cluster_down(const Invocation& invocation) {
   const std::optional<int> grace = invocation.integer("grace", 0, max_cluster_seconds);
-  ClusterRecord record = named_cluster(invocation);
+  ClusterRecord record = cluster_to_stop(invocation, parse_environment(environ));
   Findings findings;
   if (record.state != "down") {
     record.grace_seconds = grace.value_or(record.grace_seconds);
@@ -157,7 +136,7 @@ int run_cluster_down(const Invocation& invocation) {
     expect_steps_within_reach(record);
     findings = stop_cluster(record);
     if (std::optional<ClusterRecord> setup = running_cpu_setup(record)) findings += stop_cluster(*setup);
-    print_last_words(record);
+    pass_on_workers_log(record, LogLines::ours);
   }
   print_findings(findings);
   if (has_error(findings)) return exit_finding;

@@ -1,7 +1,9 @@
 #include "helperd/slots/cluster/cluster_file.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -13,14 +15,15 @@
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
+#include "helperd/host/gate.hpp"
 #include "helperd/slots/cluster/allocation.hpp"
 #include "helperd/start/start_contract.hpp"
 
 namespace presto {
 
-PRESTO_JSON_FIELDS(SrunProcess, pid, start_time)
+PRESTO_JSON_FIELDS(SrunProcess, pid, start_time, step)
 PRESTO_JSON_FIELDS(ClusterRecord, state, job, restarts, server, coordinator_node, host, coordinator, workers,
-                   grace_seconds, workers_log_shown)
+                   grace_seconds, workers_log_shown, is_guarded, gate)
 
 namespace {
 
@@ -33,7 +36,8 @@ bool save_cluster_file(const ClusterRecord& record, IfPresent if_present) {
   Json file{{"version", cluster_file_version}};
   file.update(Json(record));
   const Descriptor folder(::open(record.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (folder && write_whole_file(folder.get(), cluster_file_name, dump_json(file, 2) + '\n', if_present))
+  if (folder && write_whole_file(folder.get(), cluster_file_name, dump_json(file, 2) + '\n', if_present,
+                                 S_IRUSR | S_IWUSR))
     return true;
   if (errno == EEXIST) return false;
   const std::string why = describe_errno(errno);
@@ -47,15 +51,35 @@ std::string numbered_folder(const std::string& first, int number) {
 }
 
 bool holds(const std::string& folder, std::string_view name) {
-  return !real_path(text("{}/{}", folder, name)).empty();
+  return exists_in(AT_FDCWD, text("{}/{}", folder, name).c_str());
 }
 
-// A start that was refused has left only its reasons, and the user is trying again.
+// A start that was refused has left only its reasons, and the user is trying again. These names were free
+// when it began.
 void clear_refused_start(const ClusterRecord& earlier) {
   std::error_code ignored;
-  for (const char* name : {cluster_file_name, "refused.json", workers_log_name, ended_folder_name}) {
+  for (const char* name : {workers_log_name, ended_folder_name, gate_folder_name, cluster_file_name})
     std::filesystem::remove_all(earlier.path(name), ignored);
+}
+
+// It would be taken for this start's. A file of that name that is no refusal is the user's.
+void forget_earlier_refusal(const std::string& path) {
+  try {
+    if (has_error(read_step_file(path).findings)) ::unlink(path.c_str());
+  } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): it is absent, or not ours
   }
+}
+
+// The workers' step looks after its own names.
+void expect_cluster_names_free(const std::string& folder) {
+  std::vector<std::string> taken{workers_log_name, coordinator_log_name, coordinator_folder_name,
+                                 ended_folder_name, gate_folder_name};
+  std::erase_if(taken, [&](const std::string& name) { return !holds(folder, name); });
+  if (taken.empty()) return;
+  throw Refusal(
+      make_finding(Code::run_folder_in_use,
+                   text("{} already holds {}, which a cluster would overwrite", folder, join(taken, ", ")),
+                   "Give --dir a folder of its own, such as one within this."));
 }
 
 }  // namespace
@@ -102,6 +126,7 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
     if (holds_cluster_file(record.folder)) earlier = read_cluster_file(record.folder);
     const bool has_run = holds(record.folder, step_file_name);
     if (earlier && earlier->state == "down" && !has_run) clear_refused_start(*earlier);
+    if (!has_run && !holds_cluster_file(record.folder)) expect_cluster_names_free(record.folder);
     if (!has_run && save_cluster_file(record, IfPresent::fail)) break;
     if (earlier && earlier->job == record.job && (!is_typed || earlier->restarts != record.restarts))
       continue;
@@ -109,9 +134,10 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
                                "Give another --dir, or remove this one once its cluster is down. In a job "
                                "array, put %a into the folder's name."));
   }
-  std::error_code ignored;
-  std::filesystem::remove(record.path(refusal_file_name), ignored);
-  make_run_folder(record.path(ended_folder_name));
+  forget_earlier_refusal(record.path(refusal_file_name));
+  for (const char* name : {ended_folder_name, gate_folder_name}) {
+    if (!make_private_folder(record.path(name))) refuse_unusable_run_folder(record.folder, errno);
+  }
 }
 
 ClusterRecord latest_cluster(const std::string& first) {

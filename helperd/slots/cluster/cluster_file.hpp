@@ -12,11 +12,13 @@ namespace presto {
 
 inline constexpr const char* workers_log_name = "workers.log";
 inline constexpr const char* coordinator_log_name = "coordinator.log";
+inline constexpr const char* gate_log_name = "gate/srun.log";
 inline constexpr const char* cpu_setup_folder_name = "cpu-setup";
 
 struct SrunProcess {
   int pid = 0;  // 0: not started
   std::string start_time;
+  int step = -1;  // Slurm's id, once it is known
 };
 
 struct ClusterRecord {
@@ -24,11 +26,13 @@ struct ClusterRecord {
   std::string state = "starting";  // then "up", "stopping" and "down"
   std::string job;                 // as Slurm's commands take it
   std::string restarts;
-  std::string server;
+  std::string server;  // the coordinator's own URI
+  bool is_guarded = false;
   std::string coordinator_node;
   std::string host;  // of the sruns
   SrunProcess coordinator;
   SrunProcess workers;
+  SrunProcess gate;
   int grace_seconds = 0;
   std::size_t workers_log_shown = 0;  // bytes that the user has seen
 
@@ -45,7 +49,8 @@ void write_cluster_file(const ClusterRecord& record);
 std::string wanted_run_folder(const OptionValues& options, const Environment& environment);
 
 // Makes `record.folder` and writes the file there. Where an earlier cluster of the same job has the folder,
-// it takes FOLDER-2, FOLDER-3 and so on, unless the user has typed this very one. Throws Refusal.
+// it takes FOLDER-2, FOLDER-3 and so on, unless the user has typed this very one. Throws Refusal, also
+// if the user keeps something there under a name that a cluster writes.
 void claim_run_folder(ClusterRecord& record, bool is_typed);
 
 // The last of that series that is not down, or else the last. The series ends where 32 folders in a row are

@@ -5,6 +5,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/model/path_pattern.hpp"
 #include "common/model/ports.hpp"
 #include "common/presto/config_keys.hpp"
@@ -12,7 +13,6 @@
 #include "common/presto/data_size.hpp"
 #include "common/system/files.hpp"
 #include "common/system/installation.hpp"
-#include "helperd/client/server_uri.hpp"
 #include "helperd/client/session_variables.hpp"
 #include "helperd/slots/cluster/batch_template.hpp"
 #include "helperd/slots/cluster/env_file.hpp"
@@ -33,7 +33,7 @@ struct ClusterOption {
   const char* help;
 };
 
-constexpr std::array<ClusterOption, 22> cluster_options{{
+constexpr std::array<ClusterOption, 23> cluster_options{{
     {"grace", "S", "PRESTO_GRACE",
      "Seconds from SIGTERM to SIGKILL at the end (default 30, or 600 with a wrapper)."},
     {"kind", "cpu|gpu", "", "The kind of native worker (default: gpu if the job has GPUs)."},
@@ -69,6 +69,8 @@ constexpr std::array<ClusterOption, 22> cluster_options{{
      "PRESTO_SESSION, or nobody."},
     {"start-timeout", "S", "PRESTO_START_TIMEOUT",
      "Give up on the start after this many seconds (default 600)."},
+    {"open", "", "",
+     "Leave the ports unguarded, so that anyone who reaches them can use the cluster as you."},
     {"no-record", "", "", "Start the workers without --presto-record."},
     {"template", "FILE", "", "For the sbatch templates: the script that makes this call."},
 }};
@@ -101,13 +103,12 @@ Value choice_of(const Invocation& invocation, const std::string& name,
 
 std::string find_config(const Invocation& invocation, const Environment& environment) {
   std::string config = invocation.get("config");
-  std::string templates = value_of(environment, "PRESTO_TEMPLATES");
-  if (config.empty() && templates.empty() && invocation.has("template")) {
+  std::string templates = installation_prefix() + "/share/spank-presto/sbatch";
+  if (config.empty() && invocation.has("template")) {
     templates = folder_of_template(invocation.get("template"), environment);
-  } else if (templates.empty()) {
-    const bool is_here =
-        !real_path("config/coordinator-native").empty() || !real_path("config/coordinator-java").empty();
-    templates = is_here ? "." : installation_prefix() + "/share/spank-presto/sbatch";
+  } else if (!real_path("config/coordinator-native").empty() ||
+             !real_path("config/coordinator-java").empty()) {
+    templates = ".";
   }
   if (config.empty() && !templates.empty()) config = templates + "/config";
   if (std::string real = real_path(expand_home(config, environment)); !real.empty()) return real;
@@ -180,6 +181,7 @@ ClusterSettings plain_settings(const Invocation& invocation, const Environment& 
       .workers = server_settings(invocation, "", "worker-image"),
       .coordinator = server_settings(invocation, "coordinator-", "coordinator-image"),
       .port = invocation.integer("coordinator-port", 1, highest_port).value_or(default_coordinator_port),
+      .is_guarded = !invocation.has("open"),
       .coordinator_heap_mb = heap_mb_of(invocation),
       .launcher = invocation.get("launcher", "/opt/presto-server/bin/launcher"),
       .native_server = invocation.get("native-server", "presto_server"),

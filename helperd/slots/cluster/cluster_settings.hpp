@@ -33,6 +33,7 @@ struct ClusterSettings {
   CoordinatorNode node;
   NodeOutline outline;  // only where something depends on it
   int port = 0;
+  bool is_guarded = true;
   std::int64_t coordinator_heap_mb = 0;  // 0: as its jvm.config says, or to fit the node
   std::string launcher;
   std::string native_server;

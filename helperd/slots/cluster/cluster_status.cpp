@@ -3,9 +3,10 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/system/files.hpp"
-#include "helperd/client/server_uri.hpp"
 #include "helperd/client/step_waiting.hpp"
+#include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/slots/cluster/cluster_stop.hpp"
 #include "helperd/start/start_contract.hpp"
 
@@ -46,7 +47,7 @@ Findings name_ended_servers(const ClusterStatus& status) {
 
 }  // namespace
 
-ClusterStatus look_at_cluster(const ClusterRecord& record) {
+ClusterStatus look_at_cluster(const ClusterRecord& record, const Environment& environment) {
   const auto runs = [&](ServerStep::Of which) {
     return record.state != "down" && ServerStep(record, which).is_running();
   };
@@ -61,6 +62,7 @@ ClusterStatus look_at_cluster(const ClusterRecord& record) {
   const std::optional<ClusterRecord> setup = running_cpu_setup(record);
   const bool setup_runs = setup && ServerStep(*setup, ServerStep::Of::workers).is_running();
   ClusterStatus status{.record = record,
+                       .server = record.server,
                        .state = coordinator_runs || workers_run || setup_runs ? record.state : "down",
                        .coordinator = {.node = record.coordinator_node,
                                        .pid = pid_in(record, coordinator_folder_name),
@@ -77,6 +79,11 @@ ClusterStatus look_at_cluster(const ClusterRecord& record) {
   if (status.state != "up") return status;
   status.findings = name_ended_servers(status);
   if (status.findings.empty()) status.findings = readiness.findings(Readiness::Outlook::ended);
+  try {
+    if (coordinator_runs) status.server = server_for_this_host(record, environment);
+  } catch (const Refusal& refusal) {
+    status.findings += refusal.finding();
+  }
   if (has_error(status.findings)) status.state = "degraded";
   return status;
 }
@@ -89,13 +96,15 @@ std::string status_table(const ClusterStatus& status) {
   };
   add(status.coordinator);
   std::ranges::for_each(status.workers, add);
-  return text("The cluster in {} is {}.\n{}\n", status.record.folder, status.state,
-              join(align_columns(rows), "\n"));
+  const std::string way_in =
+      status.server == status.record.server ? "" : text("Your clients on this host use {}.\n", status.server);
+  return text("The cluster in {} is {}.\n{}\n{}", status.record.folder, status.state,
+              join(align_columns(rows), "\n"), way_in);
 }
 
 std::string status_json(const ClusterStatus& status) {
   const Json all{
-      {"state", status.state},      {"server", status.record.server},    {"run_dir", status.record.folder},
+      {"state", status.state},      {"server", status.server},           {"run_dir", status.record.folder},
       {"job", status.record.job},   {"coordinator", status.coordinator}, {"workers", status.workers},
       {"findings", status.findings}};
   return dump_json(all, 2) + '\n';

@@ -20,14 +20,15 @@ struct ServerStatus {
 
 struct ClusterStatus {
   ClusterRecord record;
-  std::string state;  // the record's, or "degraded"
+  std::string server;  // for clients on this host
+  std::string state;   // the record's, or "degraded"
   ServerStatus coordinator;
   std::vector<ServerStatus> workers;
   Findings findings;
 };
 
 // Asks Slurm and every server.
-ClusterStatus look_at_cluster(const ClusterRecord& record);
+ClusterStatus look_at_cluster(const ClusterRecord& record, const Environment& environment);
 
 std::string status_table(const ClusterStatus& status);
 std::string status_json(const ClusterStatus& status);

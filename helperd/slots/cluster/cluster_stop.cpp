@@ -1,6 +1,9 @@
 #include "helperd/slots/cluster/cluster_stop.hpp"
 
+#include <array>
 #include <csignal>
+#include <fstream>
+#include <span>
 #include <thread>
 
 #include "common/base/format.hpp"
@@ -19,7 +22,7 @@ namespace {
 constexpr std::chrono::seconds scancel_time{20};
 constexpr std::chrono::seconds after_kill_time{20};
 constexpr std::chrono::milliseconds longest_stop_pause{1000};
-constexpr std::size_t max_workers_log_bytes = std::size_t{64} << 20U;
+constexpr std::array all_steps{ServerStep::Of::workers, ServerStep::Of::coordinator, ServerStep::Of::gate};
 
 // Asks ever more rarely, since the answer may come from slurmctld.
 template <typename Condition>
@@ -73,7 +76,7 @@ Findings name_killed_leftovers(const ClusterRecord& record) {
       "program with exec, which then has the whole grace time.")};
 }
 
-Findings stop_steps(const ClusterRecord& record, std::initializer_list<ServerStep::Of> which) {
+Findings stop_steps(const ClusterRecord& record, std::span<const ServerStep::Of> which) {
   std::map<ServerStep::Of, ServerStep> steps;
   for (const ServerStep::Of of : which) steps.emplace(of, ServerStep(record, of));
   const auto none = [&](bool (ServerStep::*state)() const) {
@@ -88,8 +91,8 @@ Findings stop_steps(const ClusterRecord& record, std::initializer_list<ServerSte
       !comes_true(grace, none(&ServerStep::is_running))) {
     for (const auto& [of, step] : steps) {
       if (!step.is_running()) continue;
-      findings += of == ServerStep::Of::workers ? name_remaining_workers(record, grace)
-                                                : Findings{killed_after_grace("the coordinator", grace)};
+      if (of == ServerStep::Of::workers) findings += name_remaining_workers(record, grace);
+      if (of == ServerStep::Of::coordinator) findings += killed_after_grace("the coordinator", grace);
       step.send("KILL");
     }
     if (!comes_true(Deadline(after_kill_time), none(&ServerStep::is_running))) {
@@ -117,17 +120,19 @@ std::optional<StepRecord> workers_step_record(const ClusterRecord& record) {
 }
 
 ServerStep::ServerStep(const ClusterRecord& record, Of which) {
-  const SrunProcess& srun = which == Of::workers ? record.workers : record.coordinator;
+  const SrunProcess& srun =
+      which == Of::workers ? record.workers : (which == Of::gate ? record.gate : record.coordinator);
   is_started_ = srun.pid > 0;
   if (!is_started_) return;
   if (record.host == own_host_name()) local_srun_ = srun;
-  std::optional<std::int64_t> id;
-  if (which == Of::coordinator) {
-    id = read_integer_attribute(record.path(text("{}/{}", coordinator_folder_name, step_id_file_name)));
-  } else if (const auto step = workers_step_record(record)) {
-    id = step->step_id;
+  id_ = srun.step;
+  if (id_ < 0 && which == Of::coordinator) {
+    const std::string file = record.path(text("{}/{}", coordinator_folder_name, step_id_file_name));
+    id_ = static_cast<int>(read_integer_attribute(file).value_or(-1));
+  } else if (id_ < 0 && which == Of::workers) {
+    if (const auto step = workers_step_record(record)) id_ = static_cast<int>(step->step_id);
   }
-  if (id) step_ = text("{}.{}", record.job, *id);
+  if (id_ >= 0) step_ = text("{}.{}", record.job, id_);
 }
 
 bool ServerStep::is_running() const {
@@ -148,6 +153,8 @@ bool ServerStep::is_within_reach() const {
 }
 
 void ServerStep::send(const char* signal) const {
+  // An srun that someone has stopped would never see its step end.
+  if (local_srun_ && is_running() && is_stopped(local_srun_->pid)) ::kill(-local_srun_->pid, SIGCONT);
   if (step_.empty()) {
     end_srun();
   } else {
@@ -160,7 +167,7 @@ void ServerStep::end_srun() const {
 }
 
 void expect_steps_within_reach(const ClusterRecord& record) {
-  for (const ServerStep::Of which : {ServerStep::Of::workers, ServerStep::Of::coordinator}) {
+  for (const ServerStep::Of which : all_steps) {
     if (ServerStep(record, which).is_within_reach()) continue;
     throw Refusal(make_finding(
         Code::server_not_stopped,
@@ -176,32 +183,28 @@ Findings stop_cluster(ClusterRecord& record) {
   const auto enter = [&](const char* state) {
     record.state = state;
     try {
-      write_cluster_file(record);
+      if (holds_cluster_file(record.folder)) write_cluster_file(record);
     } catch (const Refusal& refusal) {
       findings += refusal.finding();
     }
   };
   enter("stopping");
-  const Findings of_steps = stop_steps(record, {ServerStep::Of::workers, ServerStep::Of::coordinator});
+  const Findings of_steps = stop_steps(record, all_steps);
   if (!has_error(of_steps)) enter("down");
   findings += of_steps;
   return findings += name_killed_leftovers(record);
 }
 
 Findings stop_coordinator(const ClusterRecord& record) {
-  return stop_steps(record, {ServerStep::Of::coordinator});
+  return stop_steps(record, std::array{ServerStep::Of::coordinator});
 }
 
-std::string take_workers_log(ClusterRecord& record) {
-  const std::string log = read_file(record.path(workers_log_name), max_workers_log_bytes).value_or("");
-  const std::size_t end = log.rfind('\n') + 1;
-  const std::size_t start = std::min(std::exchange(record.workers_log_shown, end), end);
-  return log.substr(start, end - start);
-}
-
-void print_last_words(ClusterRecord& record) {
-  for (const std::string& line : split(take_workers_log(record), '\n')) {
-    if (line.starts_with("presto:")) print_message(line + '\n');
+void pass_on_workers_log(ClusterRecord& record, LogLines which) {
+  std::ifstream log(record.path(workers_log_name));
+  log.seekg(static_cast<std::streamoff>(record.workers_log_shown));
+  for (std::string line; std::getline(log, line) && !log.eof(); record.workers_log_shown += line.size() + 1) {
+    if (which == LogLines::all || (which == LogLines::ours && line.starts_with("presto:")))
+      print_message(line + '\n');
   }
 }
 

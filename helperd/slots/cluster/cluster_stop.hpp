@@ -8,12 +8,14 @@
 
 namespace presto {
 
-// One of the two sruns, and its step.
+// One of the three sruns, and its step.
 class ServerStep {
  public:
-  enum class Of { coordinator, workers };
+  enum class Of { coordinator, workers, gate };
 
   ServerStep(const ClusterRecord& record, Of which);
+
+  int id() const { return id_; }  // -1 until it has begun
 
   // By its srun if that runs on this host, and else by Slurm's word.
   bool is_running() const;
@@ -30,6 +32,7 @@ class ServerStep {
 
  private:
   bool is_started_ = false;
+  int id_ = -1;
   std::optional<SrunProcess> local_srun_;
   std::string step_;  // "JOB.STEP"; empty until it has begun
 };
@@ -45,10 +48,10 @@ void expect_steps_within_reach(const ClusterRecord& record);
 Findings stop_cluster(ClusterRecord& record);
 Findings stop_coordinator(const ClusterRecord& record);
 
-// What srun and the plugin have printed since the last call.
-std::string take_workers_log(ClusterRecord& record);
+// Ours are such as the warning about idle rails.
+enum class LogLines { all, ours, none };
 
-// Of those lines only ours, such as the warning about idle rails.
-void print_last_words(ClusterRecord& record);
+// Prints what srun and the plugin have written since the last call.
+void pass_on_workers_log(ClusterRecord& record, LogLines which);
 
 }  // namespace presto

@@ -1,17 +1,22 @@
 #include "helperd/slots/cluster/coordinator_config.hpp"
 
+#include <algorithm>
+#include <cerrno>
 #include <filesystem>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/presto/cluster_variables.hpp"
+#include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
 #include "helperd/client/session_variables.hpp"
+#include "helperd/slots/cluster/cluster_access.hpp"
 
 namespace presto {
 namespace {
 
 constexpr const char* session_manager_file = "session-property-config.properties";
+constexpr const char* identity_key = "node.environment";
 constexpr const char* optional_keys_file = "optional.properties";
 constexpr const char* session_rules_file = "session-property-config.json";
 // A JVM needs the rest for its threads, code and buffers.
@@ -80,6 +85,14 @@ CoordinatorConfig::CoordinatorConfig(const ClusterSettings& settings, const std:
       main_(open_main_files(files_, Engine::java, settings.coordinator.etc,
                             parsed_overrides(settings.coordinator.overrides), findings_)),
       jvm_(files_[jvm_file].content, main_.folder + jvm_file) {
+  constexpr std::size_t random_digits = 12;
+  // Whoever types the coordinator's has workers of their own to add.
+  const bool is_typed = std::ranges::count(parsed_overrides(settings.coordinator.overrides), identity_key,
+                                           &ConfigOverride::key) > 0;
+  const std::optional<std::string> name = main_.get(identity_key);
+  identity_ = is_typed && name ? *name
+                               : text("{}_{}", name && name->find('$') == std::string::npos ? *name : "slurm",
+                                      random_word().substr(0, random_digits));
   findings_ += jvm_.findings();
   findings_ += close_main_files(main_, files_);
   if (files_.contains(optional_keys_file)) {
@@ -107,6 +120,7 @@ void CoordinatorConfig::write(const std::string& folder, const StepRecord& step,
   std::vector<ConfigKey> keys{{"http-server.http.port", std::to_string(settings_.port), KeyRole::identity},
                               {"discovery.uri", settings_.server_uri(), KeyRole::identity},
                               {"node.data-dir", folder + "/data", KeyRole::identity},
+                              {identity_key, identity_, KeyRole::identity},
                               {"coordinator", "true", KeyRole::identity},
                               {"discovery-server.enabled", "true"},
                               {"node.id", "coordinator"}};
@@ -138,7 +152,7 @@ void CoordinatorConfig::write(const std::string& folder, const StepRecord& step,
   if (exchange_rule) add_exchange_rule(files);
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
-  std::filesystem::create_directory(folder, ignored);
+  if (!make_private_folder(folder)) refuse_unusable_run_folder(folder, errno);
   write_server_folder(files, folder);
 }
 

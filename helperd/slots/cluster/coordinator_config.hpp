@@ -21,6 +21,9 @@ class CoordinatorConfig {
   // What to take from the workers of its node. 0: the plugin chooses.
   std::int64_t memory_mb() const;
 
+  // The node.environment of this cluster alone, so that no other's workers can join it.
+  const std::string& identity() const { return identity_; }
+
   // Whether the user has session defaults of their own, beside which there can be no others.
   bool has_session_manager() const;
 
@@ -34,6 +37,7 @@ class CoordinatorConfig {
   MainFiles main_;
   JvmOptions jvm_;
   Properties optional_keys_;
+  std::string identity_;
 };
 
 }  // namespace presto

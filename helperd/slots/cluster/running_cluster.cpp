@@ -1,5 +1,6 @@
 #include "helperd/slots/cluster/running_cluster.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,12 +10,15 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
+#include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/client/session_variables.hpp"
 #include "helperd/client/statement_client.hpp"
 #include "helperd/client/step_liveness.hpp"
 #include "helperd/host/program_output.hpp"
 #include "helperd/slots/cluster/child_process.hpp"
+#include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/slots/cluster/cluster_stop.hpp"
 #include "helperd/start/start_contract.hpp"
 
@@ -22,18 +26,13 @@ namespace presto {
 namespace {
 
 constexpr std::chrono::milliseconds client_tick{100};
+constexpr std::chrono::milliseconds gate_tick{20};
 constexpr std::chrono::seconds client_grace{5};
 constexpr std::chrono::seconds refusal_time{5};
 constexpr std::chrono::seconds property_answer_time{60};
+// Nothing has run that a profiler would need time to write down.
+constexpr int failed_start_grace_seconds = 5;
 constexpr int exit_by_signal = 128;
-
-void check_port_is_free(const ClusterSettings& settings) {
-  if (!Dialer().ask({.url = settings.server_uri(), .only_connects = true}).failure.empty()) return;
-  throw Refusal(
-      make_finding(Code::coordinator_port_busy, "something else listens at " + settings.server_uri(),
-                   "If it is an earlier cluster of yours, end it with presto-slots cluster down. Or set "
-                   "--coordinator-port or PRESTO_COORDINATOR_PORT to a free port."));
-}
 
 void check_wrapped_workers(const ClusterSettings& settings, const StepRecord& step) {
   const IdSet chosen = IdSet::parse(settings.wrapped_workers).value_or(IdSet{0});
@@ -54,7 +53,7 @@ void end_client(pid_t client, bool has_own_group) {
   std::vector<pid_t> targets = has_own_group ? std::vector{-client} : with_descendants(client);
   for (const pid_t target : targets) ::kill(target, SIGTERM);
   for (const Deadline deadline(client_grace); !deadline.passed(); std::this_thread::sleep_for(client_tick)) {
-    collect_child(client);
+    ::waitpid(client, nullptr, WNOHANG);
     std::erase_if(targets, [](pid_t target) {
       return target < 0 ? ::kill(target, 0) != 0 : start_time_of(target).empty();
     });
@@ -116,8 +115,8 @@ bool RunningCluster::bring_up() {
     return false;
   }
   print_findings(config.findings());
-  check_port_is_free(settings_);
-  start_srun(workers_step(settings_, record_.folder, config.memory_mb(), environment_), workers_log_name,
+  if (!open_gate()) return false;
+  start_srun(workers_step(settings_, record_.folder, config, environment_), workers_log_name,
              record_.workers);
   const StepRecord step = await_step_file(wait_);
   if (has_error(step.findings)) {
@@ -128,9 +127,10 @@ bool RunningCluster::bring_up() {
     const ServerStep workers(record_, ServerStep::Of::workers);
     for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();)
       std::this_thread::sleep_for(client_tick);
-    if (is_refusal) take_workers_log(record_);
+    if (is_refusal) pass_on_workers_log(record_, LogLines::none);
     return false;
   }
+  record_.workers.step = static_cast<int>(step.step_id);
   check_wrapped_workers(settings_, step);
 
   const bool wants_exchange = settings_.cudf_exchange != CudfExchange::nobody &&
@@ -141,6 +141,24 @@ bool RunningCluster::bring_up() {
   if (wants_exchange && !settle_cudf_exchange(config, step, exchange_rule)) return false;
   record_.state = "up";
   write_cluster_file(record_);
+  return true;
+}
+
+bool RunningCluster::open_gate() {
+  const std::string secret = random_word();
+  start_srun(gate_step(settings_, record_.folder, secret, environment_), gate_log_name, record_.gate);
+  for (; !enter_gate(record_, secret); std::this_thread::sleep_for(gate_tick)) {
+    const std::optional<Finding> interruption = find_interruption();
+    if (!interruption && !wait_.deadline.passed()) continue;
+    if (interruption && interruption->code == Code::cluster_interrupted) throw Refusal(*interruption);
+    print_message(read_attribute(record_.path(gate_log_name)) + '\n');
+    faults_ += make_finding(
+        Code::cluster_not_up,
+        text("the cluster's first step, its gate, has not begun on {}", settings_.node.name),
+        interruption ? "See the lines above." : "See the lines above, or raise --start-timeout.");
+    return false;
+  }
+  server_ = server_for_this_host(record_, environment_);
   return true;
 }
 
@@ -167,10 +185,11 @@ bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config,
     logs_explain_faults_ = true;
     return false;
   }
-  print_message(take_workers_log(record_));
+  record_.coordinator.step = ServerStep(record_, ServerStep::Of::coordinator).id();
+  pass_on_workers_log(record_, LogLines::all);
   print_findings(findings);
   print_message(text("presto: ready: {}; the coordinator is {}, the run folder {}\n", readiness.progress(),
-                     record_.server, record_.folder));
+                     server_, record_.folder));
   return true;
 }
 
@@ -178,7 +197,7 @@ bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config,
 bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step,
                                           bool exchange_rule) {
   const std::string setting = cudf_exchange_setting();
-  const std::string failure = StatementClient(record_.server, setting, property_answer_time)
+  const std::string failure = StatementClient(server_, setting, property_answer_time)
                                   .run("SET SESSION " + setting, [](const Json&) {})
                                   .value_or("");
   const auto warn = [](std::string message, std::string fix) {
@@ -210,9 +229,10 @@ bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const
 int RunningCluster::run_watched(const std::vector<std::string>& words, const std::string& session,
                                 bool spares_children) {
   Environment variables = environment_;
-  variables["PRESTO_SERVER"] = record_.server;
-  variables["PRESTO_COORDINATOR_HOST"] = settings_.node.address;
-  variables[coordinator_port_variable] = std::to_string(settings_.port);
+  const HttpUri server = parse_http_uri(server_).value_or(HttpUri{});
+  variables["PRESTO_SERVER"] = server_;
+  variables["PRESTO_COORDINATOR_HOST"] = server.host;
+  variables[coordinator_port_variable] = std::to_string(server.port);
   variables[run_folder_variable] = record_.folder;
   variables[session_variable] = session;
   // At a terminal the client may be interactive, and Ctrl-C is then its own.
@@ -256,7 +276,7 @@ std::optional<Finding> RunningCluster::find_interruption() {
 }
 
 bool RunningCluster::is_called_off() const {
-  return read_cluster_file(record_.folder).state != record_.state;
+  return holds_cluster_file(record_.folder) && read_cluster_file(record_.folder).state != record_.state;
 }
 
 std::optional<Finding> RunningCluster::find_ended_server() {
@@ -267,13 +287,14 @@ std::optional<Finding> RunningCluster::find_ended_server() {
   first_ended_ = ended_workers(record_);
   const auto ended = [&](const std::string& what) {
     return make_finding(Code::server_ended, what,
-                        text("See the ends of the logs above; they are whole in {}.", record_.folder));
+                        text("See the ends of the logs below; they are whole in {}.", record_.folder));
   };
   if (!first_ended_.empty())
     return ended(
         text("a worker has ended: worker{} {}", first_ended_.size() > 1 ? "s" : "", first_ended_.str()));
   if (workers_have_left) return ended("the workers' srun has ended");
   if (has_left(record_.coordinator)) return ended("the coordinator has ended");
+  if (has_left(record_.gate)) return ended("the gate's srun has ended");
   return std::nullopt;
 }
 
@@ -291,16 +312,20 @@ bool RunningCluster::stop() {
   const bool was_up = record_.state == "up";
   const bool shows_logs = logs_explain_faults_ && faults_.front().code != Code::cluster_interrupted;
   // Slurm may kill this process before the servers have stopped.
-  if (!shows_logs) print_findings(std::exchange(faults_, {}));
+  print_findings(faults_);
   if (setup_group_ != 0) end_client(setup_group_, true);
-  const Findings of_stop = stop_cluster(record_);
+  const bool cuts_grace = !was_up && record_.grace_seconds > failed_start_grace_seconds;
+  if (cuts_grace) record_.grace_seconds = failed_start_grace_seconds;
+  Findings of_stop = stop_cluster(record_);
+  if (cuts_grace)
+    std::erase_if(of_stop, [](const Finding& found) { return found.code == Code::server_killed; });
   if (shows_logs) {
     print_log_ends();
-    if (!was_up) faults_ += make_finding(Code::cluster_not_up, "the cluster did not come up");
+    if (!was_up) print_findings({make_finding(Code::cluster_not_up, "the cluster did not come up")});
   } else {
-    print_last_words(record_);
+    pass_on_workers_log(record_, LogLines::ours);
   }
-  print_findings(faults_ += of_stop);
+  print_findings(of_stop);
   return !has_error(of_stop);
 }
 

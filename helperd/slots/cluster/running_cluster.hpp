@@ -21,14 +21,17 @@ class RunningCluster {
   int start();  // with the set-up command
   int run_client(const std::vector<std::string>& words);
 
-  // Stops the servers, and then tells what went wrong, since only then are their logs whole. False if they
+  // Tells what went wrong and stops the servers. Their logs come last, when they are whole. False if they
   // stay.
   bool stop();
 
-  const std::string& session() const { return session_; }  // for the client
+  // For the client.
+  const std::string& server() const { return server_; }
+  const std::string& session() const { return session_; }
 
  private:
   bool bring_up();
+  bool open_gate();
   void start_srun(const StepCommand& command, const char* log, SrunProcess& process);
   bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
                                   bool exchange_rule);
@@ -45,6 +48,7 @@ class RunningCluster {
   const Environment& environment_;
   bool outlives_us_;
   StepWait wait_;
+  std::string server_;
   std::string session_;
   bool client_has_terminal_ = false;
   // What the set-up command has left running, such as a monitor, stays for the client.

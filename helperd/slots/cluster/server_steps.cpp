@@ -10,6 +10,8 @@
 #include "common/presto/config_overrides.hpp"
 #include "common/presto/template_files.hpp"
 #include "common/system/installation.hpp"
+#include "helperd/host/gate.hpp"
+#include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/start/start_contract.hpp"
 
 namespace presto {
@@ -40,13 +42,28 @@ std::string mounts_of(const ClusterSettings& settings, const ServerSettings& ser
   return join(mounts, ",");
 }
 
-StepCommand server_step(const ClusterSettings& settings, const ServerSettings& server,
-                        const std::string& run_folder, const Environment& environment) {
+StepCommand cluster_step(const ClusterSettings& settings, const std::string& run_folder,
+                         const Environment& environment) {
   // We watch the servers ourselves. At the end, srun must not kill a worker that is still writing its profile
   // because another has gone.
   StepCommand step{{"srun", "--overlap", "--export=ALL", "--kill-on-bad-exit=0", "--wait=0"},
                    environment_for_steps(environment)};
   step.environment[run_folder_variable] = run_folder;
+  step.environment[cluster_grace_variable] = std::to_string(settings.grace.count());
+  return step;
+}
+
+void put_on_coordinator_node(StepCommand& step, const ClusterSettings& settings, const char* name) {
+  std::erase_if(step.environment, [](const auto& variable) { return asks_for_gpus(variable.first); });
+  std::ranges::copy(one_task_on(settings.node.name), std::back_inserter(step.words));
+  step.words.insert(step.words.end(), {text("--job-name={}", name), "--gres=none"});
+}
+
+StepCommand server_step(const ClusterSettings& settings, const ServerSettings& server,
+                        const std::string& run_folder, const Environment& environment) {
+  StepCommand step = cluster_step(settings, run_folder, environment);
+  if (settings.is_guarded) step.words.emplace_back("--presto-guard");
+  step.environment[guarded_variable] = settings.is_guarded ? "1" : "";
   for (const auto& [name, value] : server.env_file) step.environment[env_file_prefix + name] = value;
   if (server.image.empty()) return step;
   step.words.push_back("--container-image=" + server.image);
@@ -62,8 +79,17 @@ StepCommand server_step(const ClusterSettings& settings, const ServerSettings& s
 
 }  // namespace
 
+StepCommand gate_step(const ClusterSettings& settings, const std::string& run_folder,
+                      const std::string& secret, const Environment& environment) {
+  StepCommand step = cluster_step(settings, run_folder, environment);
+  put_on_coordinator_node(step, settings, "gate");
+  step.environment[gate_secret_variable] = secret;
+  step.words.insert(step.words.end(), {relay_program(), "gate", settings.server_uri()});
+  return step;
+}
+
 StepCommand workers_step(const ClusterSettings& settings, const std::string& run_folder,
-                         std::int64_t coordinator_mb, const Environment& environment) {
+                         const CoordinatorConfig& coordinator, const Environment& environment) {
   StepCommand step = server_step(settings, settings.workers, run_folder, environment);
   auto& [words, variables] = step;
   OptionValues options = settings.step_options;
@@ -80,9 +106,11 @@ StepCommand workers_step(const ClusterSettings& settings, const std::string& run
   words.push_back(program);
   if (settings.kind == WorkerKind::java) words.emplace_back("run");
 
-  variables[overrides_variable] = join(settings.workers.overrides, "\n");
+  std::vector<std::string> overrides = settings.workers.overrides;
+  overrides.push_back("node.environment=" + coordinator.identity());
+  variables[overrides_variable] = join(overrides, "\n");
   variables[coordinator_node_variable] = settings.node.name;
-  variables[coordinator_memory_variable] = std::to_string(coordinator_mb);
+  variables[coordinator_memory_variable] = std::to_string(coordinator.memory_mb());
   variables[wrapper_variable] = settings.wrapper;
   variables[wrapped_workers_variable] = settings.wrapped_workers;
   return step;
@@ -92,15 +120,13 @@ StepCommand coordinator_step(const ClusterSettings& settings, const std::string&
                              const Environment& environment) {
   StepCommand step = server_step(settings, settings.coordinator, run_folder, environment);
   const std::string folder = text("{}/{}", run_folder, coordinator_folder_name);
-  std::erase_if(step.environment, [](const auto& variable) { return asks_for_gpus(variable.first); });
+  put_on_coordinator_node(step, settings, "coordinator");
   step.environment[coordinator_port_variable] = std::to_string(settings.port);
-  std::ranges::copy(one_task_on(settings.node.name), std::back_inserter(step.words));
   // The last three repeat its config, for a launcher script that reads them from its arguments.
-  step.words.insert(
-      step.words.end(),
-      {"--job-name=coordinator", "--gres=none", start_program(), "coordinator", settings.launcher, "run",
-       text("--etc-dir={}/etc", folder), text("--data-dir={}/data", folder),
-       text("-Dhttp-server.http.port={}", settings.port), "-Ddiscovery.uri=" + settings.server_uri()});
+  step.words.insert(step.words.end(), {start_program(), "coordinator", settings.launcher, "run",
+                                       text("--etc-dir={}/etc", folder), text("--data-dir={}/data", folder),
+                                       text("-Dhttp-server.http.port={}", settings.port),
+                                       "-Ddiscovery.uri=" + settings.server_uri()});
   return step;
 }
 

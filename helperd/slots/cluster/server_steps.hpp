@@ -1,9 +1,8 @@
-// The two sruns of a cluster.
+// The three sruns of a cluster.
 #pragma once
 
-#include <cstdint>
-
 #include "helperd/slots/cluster/cluster_settings.hpp"
+#include "helperd/slots/cluster/coordinator_config.hpp"
 
 namespace presto {
 
@@ -12,9 +11,15 @@ struct StepCommand {
   Environment environment;
 };
 
-// Both throw Refusal. `coordinator_mb` is as CoordinatorConfig gives it.
+// In the environment of each srun, beside the run folder. By these two, `down` knows a cluster whose folder
+// is gone.
+inline constexpr const char* cluster_grace_variable = "PRESTO_CLUSTER_GRACE";
+
+// Each throws Refusal.
+StepCommand gate_step(const ClusterSettings& settings, const std::string& run_folder,
+                      const std::string& secret, const Environment& environment);
 StepCommand workers_step(const ClusterSettings& settings, const std::string& run_folder,
-                         std::int64_t coordinator_mb, const Environment& environment);
+                         const CoordinatorConfig& coordinator, const Environment& environment);
 StepCommand coordinator_step(const ClusterSettings& settings, const std::string& run_folder,
                              const Environment& environment);
 

@@ -101,7 +101,7 @@ Checkup checkup_versions(const std::vector<InstalledPart>& parts) {
   for (const InstalledPart& part : parts) {
     const std::optional<ElfFile> file = ElfFile::open(part.path);
     std::string version = file ? file->note_text("spank-presto") : "";
-    if (version.empty()) version = "0.1.0";  // the one release without that note
+    if (version.empty()) version = "unknown";
     if (version != product_version())
       others.push_back(text("the {} {} is version {}", part.name, part.path, version));
   }

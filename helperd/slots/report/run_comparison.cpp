@@ -36,7 +36,8 @@ void set_fact(RunFacts& facts, Topic topic, const std::string& name, const std::
 
 // They follow from the run's nodes, ports and folder, and so differ between any two runs.
 bool is_identity(std::string_view name) {
-  constexpr std::array<std::string_view, 10> names{"node.id",
+  constexpr std::array<std::string_view, 11> names{"node.id",
+                                                   "node.environment",
                                                    "http-server.https.port",
                                                    "node.internal-address",
                                                    "node.ip",

@@ -10,10 +10,10 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/http_uri.hpp"
 #include "common/presto/plain_text.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/messages_to_user.hpp"
-#include "helperd/client/server_uri.hpp"
 #include "helperd/client/session_variables.hpp"
 #include "helperd/client/statement_client.hpp"
 #include "helperd/command/command.hpp"
@@ -152,7 +152,7 @@ std::optional<std::string> run_session(StatementClient& client, const std::vecto
 int run_sql(const Invocation& invocation) {
   const int rounds = invocation.integer("repeat", 1, 1000000).value_or(1);
   const Environment environment = parse_environment(environ);
-  const auto server = parse_server_uri(invocation.get("server", value_of(environment, "PRESTO_SERVER")));
+  const auto server = parse_http_uri(invocation.get("server", value_of(environment, "PRESTO_SERVER")));
   if (!server) {
     refuse_usage("PRESTO_SERVER is not the URI of a coordinator",
                  "Run this as the client of a template, or set it to what presto-slots cluster up printed.");
