@@ -62,7 +62,7 @@ void tune_for_relay(const Descriptor& socket) {
 Descriptor connect_to(const std::string& host, int port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  ::getaddrinfo(host.c_str(), nullptr, &hints, &first);
+  if (::getaddrinfo(host.c_str(), nullptr, &hints, &first) != 0) first = nullptr;
   const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> found(first, ::freeaddrinfo);
   int fault = EHOSTUNREACH;
   for (const addrinfo* next = first; next != nullptr; next = next->ai_next) {

@@ -23,15 +23,17 @@ constexpr int most_unproven_callers = 300;
 
 std::atomic<int> unproven_callers = 0;
 
+int last_worker_port() {
+  try {
+    return ask_for_status(std::string(default_socket_path), Deadline(std::chrono::seconds(3))).site.last_port;
+  } catch (const Refusal&) {
+    return Site{}.last_port;  // the workers' step tells of a daemon that is down
+  }
+}
+
 // The workers' ports are those that a site's firewall lets through, and the daemon leases the last ones last.
 Descriptor listen_as_gate(int coordinator_port) {
-  Site site;
-  try {
-    site = ask_for_status(std::string(default_socket_path), Deadline(std::chrono::seconds(3))).site;
-  } catch (
-      const Refusal&) {  // NOLINT(bugprone-empty-catch): the workers' step tells of a daemon that is down
-  }
-  for (int port = site.last_port; port >= lowest_port; --port) {
+  for (int port = last_worker_port(); port >= lowest_port; --port) {
     if (port == coordinator_port) continue;
     if (Descriptor listener = listen_on_every_address(port)) return listener;
   }
@@ -85,7 +87,9 @@ void run_gate(const std::string& secret, const std::string& server, int coordina
   print_message(text("{} port {} step {}\n", gate_greeting, port_of(listener),
                      value_of(parse_environment(environ), "SLURM_STEP_ID")));
   const auto has_room = [](const Descriptor& /*caller*/) {
-    return unproven_callers < most_unproven_callers && ++unproven_callers > 0;
+    if (unproven_callers >= most_unproven_callers) return false;
+    ++unproven_callers;
+    return true;
   };
   serve_connections(listener, has_room, [&](const Descriptor& caller) { serve_gate_caller(caller, secret); });
 }
