@@ -12,7 +12,7 @@ setup_file() {
 commands() { presto-slots --help | sed -n '/^subcommands:/I,$s/^  \([a-z][a-z-]*\).*/\1/p'; }
 
 # options_in_help PROGRAM [COMMAND]
-options_in_help() { "$@" --help | grep -Eo '^ +(-h, *)?--[a-z-]+' | grep -Eo -e '--.*' | grep -vx -e --help; }
+options_in_help() { "$@" --help | grep -Eo '^ +(-[a-z], *)?--[a-z-]+' | grep -Eo -e '--.*' | grep -vx -e --help; }
 
 # page NAME: as plain text.
 page() {
@@ -68,7 +68,7 @@ completions() {
   page presto-slots.1
   for command in $(commands); do
     section=$(sed -n "/^   $command\$/,/^ \{0,3\}[a-zA-Z]/p" <<< "$output")
-    for option in $(options_in_help presto-slots "$command"); do grep -E -e "^ +$option( |\$)" <<< "$section"; done
+    for option in $(options_in_help presto-slots "$command"); do grep -E -e "^ +(-[a-z], *)?$option( |\$)" <<< "$section"; done
   done
   commands | grep -x doctor
   [[ $output == *"cluster run"*--wrapper*"cluster status"* ]]
