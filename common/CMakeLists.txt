@@ -1,5 +1,3 @@
-find_library(NUMA_LIBRARY numa REQUIRED)
-
 # presto_layer(FOLDER USED...): the library presto_FOLDER. It sees the headers of its own folder and of the layers
 # that it uses, and no others. Those must stand above it here, so a cycle does not build.
 function(presto_layer folder)
@@ -20,6 +18,7 @@ endfunction()
 # Pure: these do no I/O, as they cannot see the layer `system`.
 presto_layer(base)
 presto_layer(model base)
+presto_layer(messaging model)
 presto_layer(placement model)
 presto_layer(worker model)
 presto_layer(preparation placement worker)
@@ -27,10 +26,10 @@ presto_layer(judgement worker)
 presto_layer(step worker)
 presto_layer(record worker)
 presto_layer(proof judgement)
-presto_layer(launch placement proof step)
+presto_layer(launch messaging placement proof step)
 
 # With files, sockets and processes.
-presto_layer(system model)
+presto_layer(system messaging)
 presto_layer(protocol system worker)
 presto_layer(probing system proof)
 presto_layer(presto system worker)
@@ -47,4 +46,3 @@ set_source_files_properties(base/format.cpp PROPERTIES
 target_link_libraries(presto_system PUBLIC ${CMAKE_DL_LIBS})
 target_compile_definitions(presto_system PRIVATE
   PRESTO_PLUGIN_DIR="${PRESTO_PLUGIN_DIR}" PRESTO_PROBE_DIR="${PRESTO_PROBE_DIR}")
-target_link_libraries(presto_setup PUBLIC ${NUMA_LIBRARY})

@@ -34,6 +34,6 @@ if(PRESTO_PORTABLE_PROBE AND NOT PRESTO_SANITIZE)
   add_subdirectory(probe/glibc)
 endif()
 
-foreach(program daemon guard probe relay start slots)
+foreach(program agent daemon guard probe relay start slots)
   add_subdirectory(${program})
 endforeach()

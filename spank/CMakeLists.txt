@@ -4,9 +4,8 @@ find_package(Threads REQUIRED)
 presto_sources(sources)
 add_library(spank_presto MODULE ${sources})
 set_target_properties(spank_presto PROPERTIES PREFIX "" LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_include_directories(spank_presto SYSTEM PRIVATE ${SLURM_INCLUDE_DIR} )
-target_link_libraries(spank_presto PRIVATE presto_preparation presto_probing presto_protocol presto_setup presto_launch
-  presto_record_files Threads::Threads)
+target_include_directories(spank_presto SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+target_link_libraries(spank_presto PRIVATE presto_protocol Threads::Threads)
 # With its own hidden C++ run time, the plugin neither clashes with another plugin's nor makes every srun and
 # slurmstepd load libstdc++.
 target_link_options(spank_presto PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,nodelete

@@ -21,21 +21,21 @@ struct GivenOptions {
 };
 
 // Never freed: slurmstepd's threads may still run when static objects are destroyed.
-GivenOptions* given = nullptr;
+GivenOptions* given_options = nullptr;
 
 // Values are judged later and together, where a bad one can be refused with a fix. Slurm would add its own
 // words to a failure here, and on a node ignore it.
 int store_given_option(int index, const char* value, int /*remote*/) noexcept {
   const Option& option = options()[static_cast<std::size_t>(index)];
   const char* typed = option.argument != nullptr && value != nullptr ? value : "";
-  given->any = true;
+  given_options->any = true;
   const bool is_workers = std::strcmp(option.name, "workers") == 0;
-  if (is_workers) given->freed = std::strcmp(typed, "off") == 0;
+  if (is_workers) given_options->freed = std::strcmp(typed, "off") == 0;
   try {
-    given->values[option.name] = typed;
-    if (is_workers && given->on_workers != nullptr) given->on_workers(given->freed);
+    given_options->values[option.name] = typed;
+    if (is_workers && given_options->on_workers != nullptr) given_options->on_workers(given_options->freed);
   } catch (...) {
-    given->fault = std::current_exception();
+    given_options->fault = std::current_exception();
   }
   return 0;
 }
@@ -43,8 +43,8 @@ int store_given_option(int index, const char* value, int /*remote*/) noexcept {
 }  // namespace
 
 void register_options(spank_t spank, WorkersCallback on_workers) {
-  given = new GivenOptions;
-  given->on_workers = on_workers;
+  given_options = new GivenOptions;
+  given_options->on_workers = on_workers;
   int index = 0;
   for (const Option& option : options()) {
     // Slurm copies the strings.
@@ -66,12 +66,16 @@ void forget_inherited_options() {
 }
 
 bool options_given() noexcept {
-  return given != nullptr && given->any && !given->freed;
+  return given_options != nullptr && given_options->any && !given_options->freed;
+}
+
+const OptionValues& given_values() {
+  return given_options->values;
 }
 
 Request given_request(const PluginSettings& settings) {
-  if (given->fault) std::rethrow_exception(given->fault);
-  return parse_request(given->values, settings.defaults);
+  if (given_options->fault) std::rethrow_exception(given_options->fault);
+  return parse_request(given_options->values, settings.defaults);
 }
 
 }  // namespace presto

@@ -18,6 +18,9 @@ void forget_inherited_options();
 // Whether any was given, and none of them is --presto-workers=off.
 bool options_given() noexcept;
 
+// By name, without the prefix.
+const OptionValues& given_values();
+
 // The given options over the site's defaults. Throws Refusal.
 Request given_request(const PluginSettings& settings);
 

@@ -1,4 +1,5 @@
-// Routes Slurm's hooks to submit/ (srun, sbatch, salloc) and node/ (slurmstepd).
+// Routes Slurm's hooks to a folder for each privilege: srun/ (also for sbatch and salloc), root/ in
+// slurmstepd, and task/ between a task's fork and its exec.
 //
 // No hook returns a failure. In slurmstepd that would drain the node or make srun exit 0, and `optional` in
 // plugstack.conf would discard it. A refusal ends srun or the task by itself instead.
@@ -7,15 +8,10 @@
 #include "common/system/messages_to_user.hpp"
 #include "spank/given_options.hpp"
 #include "spank/listing.hpp"
-#include "spank/node/after_run.hpp"
-#include "spank/node/container.hpp"
-#include "spank/node/spank_items.hpp"
-#include "spank/node/step.hpp"
-#include "spank/node/task.hpp"
-#include "spank/node/task_watch.hpp"
-#include "spank/record/recording.hpp"
 #include "spank/root/port_guard.hpp"
-#include "spank/submit/submission.hpp"
+#include "spank/root/step.hpp"
+#include "spank/srun/submission.hpp"
+#include "spank/task/task.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -77,8 +73,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
   // Never freed: slurmstepd's threads may still run when static objects are destroyed.
   return guarded(
       [&] {
-        placed_step = new presto::Step(presto::prepare_step(spank, {arguments, arguments + count}));
-        presto::start_recording(spank, *placed_step);
+        placed_step = presto::prepare_step(spank, {arguments, arguments + count}).release();
       },
       [](const presto::Finding& finding) { step_fault = new presto::Findings{finding}; });
 }
@@ -86,18 +81,16 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
 int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   static unsigned calls = 0;
   if (!presto::is_first_listing(calls)) return ESPANK_SUCCESS;
-  return guarded([&] { presto::note_step_granted(spank); }, log_fault);
+  return guarded([&] { presto::note_step_granted(spank); }, exit_with);
 }
 
-// So that a task that hangs before it reaches this plugin can be named and killed.
 int slurm_spank_task_post_fork(spank_t spank, int /*count*/, char** /*arguments*/) {
   static unsigned calls = 0;
   if (!presto::is_first_listing(calls) || placed_step == nullptr) return ESPANK_SUCCESS;
   return guarded(
       [&] {
-        const int slot = presto::spank_item<int>(spank, S_TASK_ID);
-        placed_step->mailboxes.note_task_pid(slot, presto::spank_item<pid_t>(spank, S_TASK_PID));
-        if (slot + 1 == placed_step->slot_count()) presto::watch_for_first_task(*placed_step);
+        placed_step->exits->note_fork(presto::spank_item<int>(spank, S_TASK_ID),
+                                      presto::spank_item<pid_t>(spank, S_TASK_PID));
       },
       log_fault);
 }

@@ -3,7 +3,6 @@
 #include "common/base/format.hpp"
 #include "common/base/host_range.hpp"
 #include "common/base/json.hpp"
-#include "common/launch/local_tasks.hpp"
 #include "common/placement/peer_routes.hpp"
 #include "common/placement/plan_table.hpp"
 #include "common/proof/judge.hpp"
@@ -11,17 +10,14 @@
 #include "common/step/verdict.hpp"
 
 namespace presto {
-namespace {
 
-NodeReport report_of(const std::optional<std::string>& record) {
-  if (record) return decode_report(*record);
-  throw Refusal(
-      make_finding(Code::plugin_versions_differ,
-                   "the plugin here is of another release than the first node's, or has other defaults",
-                   "Ask the admin to give all nodes one release of spank-presto and one plugstack.conf."));
+Finding hung_file_system(const Request& request, double seconds) {
+  return make_finding(Code::file_system_hung,
+                      text("the file system of {}{} did not answer within {:.3g} s", request.run_folder,
+                           request.etc_template.empty() ? "" : " or of " + request.etc_template, seconds),
+                      "Ask the admin whether its server is up, or use a folder elsewhere. If it is only "
+                      "slow, raise --presto-timeout.");
 }
-
-}  // namespace
 
 PRESTO_JSON_ROW(StepOrder, kind, round)
 
@@ -33,14 +29,13 @@ StepOrder decode_step_order(const std::string& order) {
   return parse_json(order).get<StepOrder>();
 }
 
-void Decision::take_reports(const Records& records, bool is_proven, bool could_take_node_addresses) {
+void Decision::take_reports(const Records& records, const std::vector<std::string>& names, bool is_proven,
+                            bool could_take_node_addresses) {
   reports_.clear();
-  std::vector<std::string> names;
-  for (const std::optional<std::string>& record : records) {
+  for (const std::string& record : records) {
     try {
-      reports_.push_back(report_of(record));
+      reports_.push_back(decode_report(record));
     } catch (...) {
-      if (names.empty()) names = services_.node_names();
       reports_.push_back(
           {.node = {.name = names.at(reports_.size())}, .findings = {finding_of_current_exception()}});
     }
@@ -50,20 +45,18 @@ void Decision::take_reports(const Records& records, bool is_proven, bool could_t
   proof_ = {.is_mesh = request_.verify == Verify::mesh};
   schedule_ = is_proven ? schedule(static_cast<int>(records.size()), proof_.is_mesh) : std::vector<Round>{};
   if (is_proven && proof_.is_mesh && !has_error(findings_))
-    services_.tell_user(render_findings({announce_mesh(static_cast<int>(records.size()))}));
+    tell_user_("", {announce_mesh(static_cast<int>(records.size()))});
 }
 
 void Decision::take_contacts(const Records& records) {
   if (has_error(findings_)) return;
-  for (const std::optional<std::string>& record : records)
-    proof_.nodes.push_back(parse_json(record.value()).get<ProofNode>());
+  for (const std::string& record : records) proof_.nodes.push_back(parse_json(record).get<ProofNode>());
 }
 
 void Decision::take_results(const Round& round, const Records& records) {
   if (has_error(findings_)) return;
   RoundResult& results = proof_.rounds.emplace_back(RoundResult{round});
-  for (const std::optional<std::string>& record : records)
-    results.nodes.push_back(parse_json(record.value()).get<NodeResult>());
+  for (const std::string& record : records) results.nodes.push_back(parse_json(record).get<NodeResult>());
 }
 
 std::optional<StepOrder> Decision::order_node_addresses(const Findings& causes) {
@@ -105,7 +98,7 @@ StepOrder Decision::conclude() {
   if (!request_.run_folder.empty() || request_.verbose)
     record_ = record_step(std::move(record_), request_, reports_);
   const bool is_hung = std::ranges::count(findings_, Code::file_system_hung, &Finding::code) > 0;
-  if (!request_.run_folder.empty() && is_for_step_ && !is_hung) {
+  if (!request_.run_folder.empty() && !is_hung) {
     record_.findings = findings_;
     const Deadline deadline(std::chrono::milliseconds(request_.timeout) / 2);
     const Findings faults = services_.write_run_folder(record_, proof_, deadline)
@@ -113,9 +106,7 @@ StepOrder Decision::conclude() {
     if (!has_error(findings_)) findings_ = merge_findings(findings_ += faults);
   }
   const bool shows_placement = request_.verbose && !record_.workers.empty();
-  services_.tell_user((shows_placement ? render_placement(record_.workers) : "") +
-                      render_findings(abridge_findings(findings_)));
-  has_spoken_ = true;
+  tell_user_(shows_placement ? render_placement(record_.workers) : "", abridge_findings(findings_));
   return {has_error(findings_) ? StepOrder::Kind::refuse : StepOrder::Kind::start};
 }
 

@@ -18,16 +18,23 @@ struct StepOrder {
 std::string encode_step_order(const StepOrder& order);
 StepOrder decode_step_order(const std::string& order);
 
+Finding hung_file_system(const Request& request, double seconds);
+
 class Decision {
  public:
-  // `header` has the step's ids and Slurm's version. A node that decides only for itself, without
-  // `is_for_step`, writes no record.
-  Decision(const Request& request, StepRecord header, NodeServices& services, bool is_for_step)
-      : request_(request), record_(std::move(header)), services_(services), is_for_step_(is_for_step) {}
+  using Teller = std::function<void(const std::string& preface, Findings findings)>;
 
-  // Begins an attempt. These three take a record of each node, in the step's order, which may be missing.
-  using Records = std::vector<std::optional<std::string>>;
-  void take_reports(const Records& records, bool is_proven, bool could_take_node_addresses);
+  // `header` has the step's ids and Slurm's version.
+  Decision(const Request& request, StepRecord header, NodeServices& services, Teller tell_user)
+      : request_(request),
+        record_(std::move(header)),
+        services_(services),
+        tell_user_(std::move(tell_user)) {}
+
+  // The first begins an attempt. These three take a record of each node, in the step's order.
+  using Records = std::vector<std::string>;
+  void take_reports(const Records& records, const std::vector<std::string>& names, bool is_proven,
+                    bool could_take_node_addresses);
   void take_contacts(const Records& records);
   void take_results(const Round& round, const Records& records);
 
@@ -36,8 +43,6 @@ class Decision {
   // Before it says `start` or `refuse`, it writes the run folder and tells the user.
   StepOrder decide();
 
-  const Findings& findings() const { return findings_; }
-  bool has_spoken() const { return has_spoken_; }
   double share_of_mesh_done() const;  // 0 without a mesh
 
  private:
@@ -47,12 +52,11 @@ class Decision {
   const Request& request_;
   StepRecord record_;
   NodeServices& services_;
-  bool is_for_step_;
+  Teller tell_user_;
   std::vector<NodeReport> reports_;
   Findings findings_;
   Findings from_first_attempt_;
   bool could_take_node_addresses_ = false;
-  bool has_spoken_ = false;
   Proof proof_;
   std::vector<Round> schedule_;
 };

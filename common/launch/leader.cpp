@@ -4,9 +4,8 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/launch/decision.hpp"
-#include "common/launch/lost_nodes.hpp"
 #include "common/launch/node_attempt.hpp"
-#include "common/launch/signs.hpp"
+#include "common/launch/srun_link.hpp"
 #include "common/proof/schedule.hpp"
 #include "common/step/verdict.hpp"
 
@@ -15,55 +14,30 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What a node puts into the exchange.
-enum Topic : char {
-  addresses = 'a',
-  course = 'w',
-  could_readdress = 'f',
-  report = 'r',
-  contact = 'c',
-  result = 'l',
-  order = 'o'
-};
+// What a node puts into a round.
+constexpr const char* addresses_topic = "addresses";
+constexpr const char* readdress_topic = "could-readdress";
+constexpr const char* report_topic = "report";
+constexpr const char* contact_topic = "contact";
+constexpr const char* result_topic = "result";
 
 // Which rounds there are. The first node's choice holds for all.
-constexpr const char* course_report_at_once = "short";
 constexpr const char* course_check = "check";
 constexpr const char* course_prove = "prove";
 constexpr const char* course_mesh = "mesh";
 
-// Up to here the reports fit into the first round: see NodeExchange::await_first_fence().
-constexpr int most_workers_to_report_at_once = 512;
-
-// What a step of several nodes loses under another --mpi. Every node finds the same.
-Findings findings_without_exchange(const Request& request) {
-  const auto refuse = [](const char* option) {
-    return Findings{
-        make_finding(Code::exchange_needed,
-                     text("{} needs the nodes to talk over PMI2, and --mpi names another type", option),
-                     text("Leave out --mpi, which Presto does not use, or {}.", option))};
-  };
-  if (request.verify_is_typed && request.verify >= Verify::fabric)
-    return refuse(request.verify == Verify::mesh ? "--presto-verify=mesh" : "--presto-verify=fabric");
-  if (!request.run_folder.empty() && !request.run_folder_is_default) return refuse("--presto-dir");
-  return {make_finding(Code::exchange_off,
-                       "--mpi names a type other than pmi2, so each node checks only itself: shapes are not "
-                       "compared, the fabric is not proven, no step.json is written, and some nodes may "
-                       "start while another refuses",
-                       "Leave out --mpi, which Presto does not use.")};
-}
-
 class Leader {
  public:
-  Leader(const LaunchPlace& place, Exchange* exchange, TaskMail& mail, NodeServices& services)
+  Leader(const LaunchPlace& place, Link& srun, TaskMail& mail, NodeServices& services)
       : place_(place),
         services_(services),
         tasks_(mail, place.slots),
         attempt_(place, tasks_, services),
-        nodes_(exchange, exchange != nullptr ? place.node : 0, exchange != nullptr ? place.nodes : 1,
-               place.workers, place.request.timeout, [&mail] { mail.show_alive(); }) {
-    if (nodes_.decides())
-      decision_.emplace(place.request, place.header, services, nodes_.size() == place.nodes);
+        srun_(srun, place.request.timeout, [this] { tasks_.show_alive(); }) {
+    const auto tell = [this](const std::string& preface, Findings findings) {
+      tell_user(preface, std::move(findings));
+    };
+    if (place.node == 0) decision_.emplace(place.request, place.header, services, tell);
   }
 
   Outcome lead();
@@ -73,111 +47,79 @@ class Leader {
   StepOrder::Kind try_to_launch(bool node_address);
   std::string own_course() const;
   std::optional<Round> check_nodes(bool node_address);
+  std::vector<std::string> addresses_of_peers();
+  ProofNode contact_of(int node);
   void prove(const Round& round);
   void check_tasks();
   StepOrder share_decision();
-  Outcome withdraw_together();
-  Outcome give_up_on_other_nodes();
-  Outcome refuse_alone(Findings findings, bool srun_answers);
-  void withdraw_tasks();
-
-  Decision::Records records_of_all(int round, Topic topic);
-  const std::vector<std::string>& addresses_of(int node);
-  ProofNode contact_of(int node);
-  void show_refusal(Findings findings);
+  void tell_user(const std::string& preface, Findings findings);
+  void withdraw();
+  Outcome give_up(const RelayLost& loss);
   std::chrono::milliseconds timeout() const { return place_.request.timeout; }
 
   const LaunchPlace& place_;
   NodeServices& services_;
   LocalTasks tasks_;
   NodeAttempt attempt_;
-  NodeExchange nodes_;
+  SrunLink srun_;
   std::optional<Decision> decision_;
-  std::optional<int> addresses_round_;
-  std::map<int, std::vector<std::string>> addresses_;
-  int contacts_round_ = 0;
   bool is_mesh_ = false;
-  int planned_rounds_left_ = 0;      // of the proof
-  bool order_may_be_start_ = false;  // in the round that is under way
-  int progress_shown_ = 0;
+  int planned_rounds_left_ = 0;  // of the proof
 };
 
-Decision::Records Leader::records_of_all(int round, Topic topic) {
-  Decision::Records records;
-  for (int node = 0; node < nodes_.size(); ++node) records.push_back(nodes_.get(round, topic, node));
-  return records;
-}
-
-// Kept, as they cannot be read while slurmstepd waits for srun, which is when a lost node is looked for.
-const std::vector<std::string>& Leader::addresses_of(int node) {
-  if (!addresses_.contains(node))
-    addresses_[node] = split(nodes_.get(*addresses_round_, Topic::addresses, node).value_or(""), ' ');
-  return addresses_[node];
-}
-
-ProofNode Leader::contact_of(int node) {
-  const std::optional<std::string> record =
-      node < 0 ? std::nullopt : nodes_.get(contacts_round_, Topic::contact, node);
-  return record ? parse_json(*record).get<ProofNode>() : ProofNode{};
-}
-
-// For srun, which repeats it where the tasks' standard error is not on the terminal.
-void Leader::show_refusal(Findings findings) {
+// srun prints it, so that it gets out even if this node's slurmstepd hangs.
+void Leader::tell_user(const std::string& preface, Findings findings) {
+  const std::string lines = preface + render_findings(findings);
+  if (place_.is_redirected) services_.tell_user(lines);
   std::erase_if(findings, [](const Finding& finding) { return finding.severity != Severity::error; });
-  nodes_.show(sign_refusal, render_findings(findings).substr(0, max_sign_bytes));
+  if (!lines.empty()) srun_.send({to_srun::tell, lines, render_findings(findings)});
 }
 
 std::string Leader::own_course() const {
   const Request& request = place_.request;
-  if (nodes_.size() == 1) return course_check;
+  if (place_.nodes == 1) return course_check;
   if (request.verify == Verify::mesh) return course_mesh;
-  if (request.verify.value_or(Verify::fabric) == Verify::fabric) return course_prove;
-  const bool needs_no_peers =
-      request.fabric == Fabric::off && place_.workers <= most_workers_to_report_at_once;
-  return needs_no_peers ? course_report_at_once : course_check;
+  return request.verify.value_or(Verify::fabric) == Verify::fabric ? course_prove : course_check;
+}
+
+std::vector<std::string> Leader::addresses_of_peers() {
+  Message of_nodes = srun_.get_all(addresses_topic);
+  of_nodes.at(static_cast<std::size_t>(place_.node)).clear();
+  std::vector<std::string> peers;
+  for (const std::string& of_node : of_nodes)
+    std::ranges::move(split(of_node, ' '), std::back_inserter(peers));
+  return peers;
+}
+
+ProofNode Leader::contact_of(int node) {
+  return node < 0 ? ProofNode{} : parse_json(srun_.get(contact_topic, node)).get<ProofNode>();
 }
 
 // Two rounds: the addresses, which cross while the checks run, and the reports. Gives the proof's first
 // round.
 std::optional<Round> Leader::check_nodes(bool node_address) {
   const std::string wished = own_course();
-  attempt_.begin(node_address, wished == course_prove || wished == course_mesh);
-  if (wished == course_report_at_once) attempt_.finish(std::nullopt);
-  if (wished == course_report_at_once || attempt_.has_fault())
-    nodes_.put(Topic::report, encode_report(attempt_.report()));
-  nodes_.put(Topic::addresses, join(distinct_addresses(attempt_.plan().slots), " "));
-  if (attempt_.could_take_node_address()) nodes_.put(Topic::could_readdress, "yes");
-  if (nodes_.decides()) nodes_.put(Topic::course, attempt_.has_fault() ? course_check : wished);
-  addresses_round_ = nodes_.end_round();
-  addresses_.clear();
+  attempt_.begin(node_address, wished != course_check);
+  srun_.put(addresses_topic, join(distinct_addresses(attempt_.plan().slots), " "));
+  if (decision_) srun_.put(word_topic, attempt_.has_fault() ? course_check : wished);
+  const std::string chosen = srun_.end_round();
 
-  const std::string chosen = nodes_.get(*addresses_round_, Topic::course, 0).value_or(course_check);
   is_mesh_ = chosen == course_mesh;
   const std::vector<Round> planned =
-      is_mesh_ || chosen == course_prove ? schedule(nodes_.size(), is_mesh_) : std::vector<Round>{};
+      chosen != course_check ? schedule(place_.nodes, is_mesh_) : std::vector<Round>{};
   planned_rounds_left_ = static_cast<int>(planned.size());
   std::optional<Round> first_round;
   if (!planned.empty()) first_round = planned.front();
-  contacts_round_ = *addresses_round_;
-  if (chosen != course_report_at_once) {
-    attempt_.follow_routes([&] {
-      std::vector<std::string> peers;
-      for (int node = 0; node < nodes_.size(); ++node) {
-        if (node != nodes_.node()) std::ranges::copy(addresses_of(node), std::back_inserter(peers));
-      }
-      return peers;
-    });
-    attempt_.finish(first_round);
-    nodes_.put(Topic::report, encode_report(attempt_.report()));
-    if (first_round) nodes_.put(Topic::contact, dump_json(attempt_.contact()));
-    contacts_round_ = nodes_.end_round();
-  }
+  attempt_.follow_routes([this] { return addresses_of_peers(); });
+  attempt_.finish(first_round);
+  srun_.put(report_topic, encode_report(attempt_.report()));
+  srun_.put(readdress_topic, attempt_.could_take_node_address() ? "yes" : "");
+  if (first_round) srun_.put(contact_topic, dump_json(attempt_.contact()));
+  srun_.end_round();
   if (decision_) {
-    const Decision::Records could = records_of_all(*addresses_round_, Topic::could_readdress);
-    decision_->take_reports(
-        records_of_all(contacts_round_, Topic::report), first_round.has_value(),
-        std::ranges::any_of(could, [](const auto& record) { return record.has_value(); }));
-    if (first_round) decision_->take_contacts(records_of_all(contacts_round_, Topic::contact));
+    decision_->take_reports(srun_.get_all(report_topic), srun_.get_all(name_topic), first_round.has_value(),
+                            std::ranges::count(srun_.get_all(readdress_topic), "yes") > 0);
+    if (first_round) decision_->take_contacts(srun_.get_all(contact_topic));
   }
   return first_round;
 }
@@ -185,19 +127,23 @@ std::optional<Round> Leader::check_nodes(bool node_address) {
 void Leader::prove(const Round& round) {
   if (round.fresh_probes) {
     attempt_.listen_anew(round);
-    nodes_.put(Topic::contact, dump_json(attempt_.contact()));
-    contacts_round_ = nodes_.end_round();
+    srun_.put(contact_topic, dump_json(attempt_.contact()));
+    srun_.end_round();
   }
-  const ProofNode target = contact_of(round.target_of(nodes_.node(), nodes_.size()));
-  const ProofNode source = contact_of(round.source_of(nodes_.node(), nodes_.size()));
-  nodes_.put(Topic::result, dump_json(attempt_.try_legs(round, target, source)));
-  const int results_round = nodes_.end_round();
+  const ProofNode target = contact_of(round.target_of(place_.node, place_.nodes));
+  const ProofNode source = contact_of(round.source_of(place_.node, place_.nodes));
+  srun_.put(result_topic, dump_json(attempt_.try_legs(round, target, source)));
+  srun_.end_round();
   --planned_rounds_left_;
   if (!is_mesh_) services_.dismiss_probes();  // any further round has fresh ones
   if (!decision_) return;
-  decision_->take_results(round, records_of_all(results_round, Topic::result));
-  const auto progress = static_cast<int>(progress_steps * decision_->share_of_mesh_done());
-  if (progress > progress_shown_) nodes_.show(sign_of_progress(progress_shown_ = progress));
+  decision_->take_results(round, srun_.get_all(result_topic));
+  constexpr int bar = 20;
+  const auto done = static_cast<int>(bar * decision_->share_of_mesh_done());
+  if (done == 0) return;
+  srun_.send(
+      {to_srun::progress,
+       done == bar ? "\r\033[K" : text("presto: measuring [{:#<{}}{:<{}}]\r", "", done, "", bar - done)});
 }
 
 // The last moment at which a task that has stopped can still keep all workers from starting. Only the first
@@ -211,20 +157,15 @@ void Leader::check_tasks() {
   }
 }
 
-// The first node speaks to the user before this round ends, so that its words are out before any task has
-// ended.
 StepOrder Leader::share_decision() {
-  order_may_be_start_ = planned_rounds_left_ <= 0 && !attempt_.has_fault();
-  if (order_may_be_start_) check_tasks();
+  if (planned_rounds_left_ <= 0 && !attempt_.has_fault()) check_tasks();
   if (decision_) {
     const StepOrder decided = decision_->decide();
-    if (decided.kind == StepOrder::Kind::refuse) show_refusal(decision_->findings());
-    nodes_.put(Topic::order, encode_step_order(decided));
+    if (decided.kind == StepOrder::Kind::start) srun_.send({to_srun::start});
+    if (decided.kind == StepOrder::Kind::refuse) srun_.send({to_srun::refuse});
+    srun_.put(word_topic, encode_step_order(decided));
   }
-  const std::optional<std::string> decided = nodes_.get(nodes_.end_round(), Topic::order, 0);
-  if (!decided) throw ExchangeBroken("the first node gave no order");
-  order_may_be_start_ = false;
-  return decode_step_order(*decided);
+  return decode_step_order(srun_.end_round());
 }
 
 StepOrder::Kind Leader::try_to_launch(bool node_address) {
@@ -242,94 +183,63 @@ StepOrder::Kind Leader::try_to_launch(bool node_address) {
   }
 }
 
-void Leader::withdraw_tasks() {
-  tasks_.withdraw(std::min<std::chrono::milliseconds>(timeout() / 3, 3s));
+// The folders go first, since srun may exit as soon as the tasks have.
+void Leader::withdraw() {
+  const auto patience = std::min<std::chrono::milliseconds>(timeout() / 3, 1500ms);
+  const bool is_tidy = services_.undo_set_up(Deadline(patience));
+  tasks_.withdraw(patience);
   services_.end_probes();
-}
-
-// The user has been told why, so a further fault needs no words.
-Outcome Leader::withdraw_together() {
-  withdraw_tasks();
-  bool all_will_end = !tasks_.has_stuck_tasks();
-  try {
-    nodes_.end_round();  // so that srun kills no task that is still tidying up
-  } catch (const ExchangeBroken&) {
-    all_will_end = false;
-  }
-  if (!all_will_end) nodes_.show(sign_step_abandoned);
-  tasks_.kill_stuck_tasks();
-  return decision_ ? Outcome::fail : Outcome::withdraw;
+  if (!is_tidy || tasks_.has_stuck_tasks()) srun_.send({to_srun::stuck});
 }
 
 Outcome Leader::agree_on_verdict() {
   StepOrder::Kind verdict = try_to_launch(false);
   if (verdict == StepOrder::Kind::take_node_addresses) verdict = try_to_launch(true);
-  if (verdict != StepOrder::Kind::start) return withdraw_together();
-  services_.end_probes();
-  tasks_.start(attempt_.plan(), timeout() / 2);
-  return Outcome::start;
-}
-
-// Tells the user without a verdict, and has srun end the step.
-Outcome Leader::refuse_alone(Findings findings, bool srun_answers) {
-  findings = merge_findings(std::move(findings));
-  services_.tell_user(render_findings(findings));
-  withdraw_tasks();
-  if (srun_answers) {
-    nodes_.show(sign_plugin_acts);
-    show_refusal(findings);
-    nodes_.show(sign_step_abandoned);
+  if (verdict == StepOrder::Kind::start) {
+    services_.end_probes();
+    tasks_.start(services_.release_workers(attempt_.plan()), timeout() / 2);
+    return Outcome::start;
   }
-  tasks_.kill_stuck_tasks();
-  return Outcome::fail;
+  withdraw();
+  srun_.end_round();  // so that srun kills no node that is still tidying up
+  return decision_ ? Outcome::fail : Outcome::withdraw;
 }
 
-// A node that does not tell kills no task, since srun would then end the one that does.
-Outcome Leader::give_up_on_other_nodes() {
-  const auto address_of = [&](int node) {
-    const std::vector<std::string> known = addresses_round_ ? addresses_of(node) : std::vector<std::string>{};
-    return known.empty() ? "" : known.front();
+// A srun that was stopped reads what it is left when it wakes, and tells it once.
+Outcome Leader::give_up(const RelayLost& loss) {
+  const auto about_srun = [](std::string message) {
+    return Findings{make_finding(Code::srun_silent, std::move(message),
+                                 "It was stopped or killed, or its host is slow. Start the step again, or "
+                                 "raise --presto-timeout.")};
   };
-  const Explanation why = explain_failed_round({order_may_be_start_, address_of}, nodes_, place_, services_);
-  if (!why.cause) {
-    withdraw_tasks();
-    return order_may_be_start_ && !why.srun_answers ? Outcome::fail : Outcome::withdraw;
+  if (loss.cause == RelayLost::Cause::silent) {
+    srun_.send(
+        {to_srun::fail, pack_findings(about_srun(text("srun did not pass on the nodes' messages within {} s",
+                                                      place_.request.timeout.count())))});
   }
-  Findings findings{*why.cause};
-  // The first node's own refusal has reached the user already.
-  const bool is_told = decision_ && decision_->has_spoken();
-  if (attempt_.has_fault() && !is_told) {
-    // Its own fault says better why this node was late.
-    if (why.cause->code == Code::node_silent && why.cause->nodes == std::vector{place_.node_name})
-      findings.clear();
-    findings += at_node(attempt_.report().findings, place_.node_name);
-  }
-  return refuse_alone(std::move(findings), why.srun_answers);
+  const bool is_gone = loss.cause == RelayLost::Cause::gone;
+  if (is_gone && decision_)
+    services_.tell_user(render_findings(about_srun("srun has ended before the verdict")));
+  withdraw();
+  return is_gone ? Outcome::fail : Outcome::withdraw;
 }
 
 Outcome Leader::lead() {
-  const bool is_first = place_.node == 0;
-  if (is_first) nodes_.show(sign_plugin_acts);
-  const Findings lost =
-      nodes_.size() == place_.nodes ? Findings{} : findings_without_exchange(place_.request);
-  if (is_first) services_.tell_user(render_findings(lost));
-  if (has_error(lost)) {
-    withdraw_tasks();
-    return is_first ? Outcome::fail : Outcome::withdraw;
-  }
   try {
     return agree_on_verdict();
-  } catch (const ExchangeBroken&) {
-    return give_up_on_other_nodes();
+  } catch (const RelayLost& loss) {
+    return give_up(loss);
   } catch (...) {
-    return refuse_alone(at_node({finding_of_current_exception()}, place_.node_name), true);
+    srun_.send({to_srun::fail, pack_findings(at_node({finding_of_current_exception()}, place_.node_name))});
+    withdraw();
+    return Outcome::withdraw;
   }
 }
 
 }  // namespace
 
-Outcome lead_node(const LaunchPlace& place, Exchange* exchange, TaskMail& mail, NodeServices& services) {
-  return Leader(place, exchange, mail, services).lead();
+Outcome lead_node(const LaunchPlace& place, Link& srun, TaskMail& mail, NodeServices& services) {
+  return Leader(place, srun, mail, services).lead();
 }
 
 }  // namespace presto

@@ -1,12 +1,17 @@
 #include "common/launch/node_attempt.hpp"
 
+#include <utility>
+
+#include "common/launch/decision.hpp"
+#include "common/launch/srun_link.hpp"
+
 namespace presto {
 
 template <typename Work>
 void NodeAttempt::keep_fault_of(Work work, Findings& findings) {
   try {
     work();
-  } catch (const ExchangeBroken&) {
+  } catch (const RelayLost&) {
     throw;
   } catch (...) {
     findings += finding_of_current_exception();
@@ -26,14 +31,19 @@ void NodeAttempt::begin(bool node_address, bool proof_follows) {
   could_take_node_address_ = false;
   keep_fault_of(
       [&] {
-        if (!views_) views_ = tasks_.await_views(place_.tasks_arrive);
+        const auto allowed = std::chrono::milliseconds(place_.request.timeout) / 2;
+        if (!descriptions_) {
+          descriptions_ = tasks_.await_descriptions(
+              Deadline(place_.is_late ? std::chrono::milliseconds(200) : allowed), allowed);
+        }
         if (has_fault()) return;
-        plan_ = services_.prepare(*views_, node_address);
+        plan_ = services_.prepare(*descriptions_, node_address);
         report_.findings += std::exchange(plan_.findings, {});
         if (has_fault()) return;
         could_take_node_address_ = !node_address && services_.could_take_node_address(plan_);
         services_.start_checks(plan_, proof_follows);
-        tasks_.order_set_up(plan_);
+        if (place_.request.bind != Bind::off) tasks_.order_binding(plan_);
+        services_.start_set_up(plan_);
         is_under_way_ = true;
       },
       report_.findings);
@@ -51,7 +61,13 @@ void NodeAttempt::finish(const std::optional<Round>& first_round) {
   Findings findings = std::move(report_.findings);
   Findings of_listening;
   if (listens) keep_fault_of([&] { services_.start_listening(plan_, *first_round); }, of_listening);
-  keep_fault_of([&] { findings += tasks_.await_set_up(place_.request, deadline); }, findings);
+  keep_fault_of(
+      [&] {
+        findings += tasks_.await_binding(deadline);
+        findings += services_.await_set_up(deadline).value_or(
+            Findings{hung_file_system(place_.request, deadline.allowed_seconds())});
+      },
+      findings);
   keep_fault_of([&] { report_ = services_.finish_checks(plan_, deadline); }, findings);
   findings += std::exchange(plan_.findings, {});
   report_.findings = findings += std::move(report_.findings);

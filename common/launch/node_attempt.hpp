@@ -37,7 +37,7 @@ class NodeAttempt {
   const LaunchPlace& place_;
   LocalTasks& tasks_;
   NodeServices& services_;
-  std::optional<std::vector<std::string>> views_;
+  std::optional<std::vector<std::string>> descriptions_;
   Plan plan_;
   NodeReport report_;
   ProofNode contact_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/deadline.hpp"
+#include "common/base/environment.hpp"
 #include "common/proof/legs.hpp"
 #include "common/step/step_file.hpp"
 
@@ -14,13 +15,10 @@ namespace presto {
 // No call outlasts its deadline. A Refusal that one throws becomes a finding of the node.
 class NodeServices {
  public:
-  NodeServices() = default;
-  NodeServices(const NodeServices&) = delete;
-  NodeServices& operator=(const NodeServices&) = delete;
   virtual ~NodeServices() = default;
 
-  // From the tasks' views. With `node_address`, every slot takes the node's own address.
-  virtual Plan prepare(const std::vector<std::string>& views, bool node_address) = 0;
+  // From the tasks' descriptions. With `node_address`, every slot takes the node's own address.
+  virtual Plan prepare(const std::vector<std::string>& tasks, bool node_address) = 0;
 
   // Whether the slots have their rails' addresses by default, so that the node's own could take their place.
   virtual bool could_take_node_address(const Plan& plan) = 0;
@@ -28,6 +26,12 @@ class NodeServices {
   // Adds to the slots the interfaces by which their connections will leave, and to the plan what cannot work.
   virtual void follow_routes(Plan& plan,
                              const std::function<std::vector<std::string>()>& addresses_of_peers) = 0;
+
+  // The workers' folders and config are made between the first two calls. Nothing or false means that the
+  // file system hangs.
+  virtual void start_set_up(const Plan& plan) = 0;
+  virtual std::optional<Findings> await_set_up(const Deadline& deadline) = 0;
+  virtual bool undo_set_up(const Deadline& deadline) = 0;
 
   // The node checks run between these two calls. What they learn goes into the slots, and into the report.
   virtual void start_checks(const Plan& plan, bool proof_follows) = 0;
@@ -44,11 +48,10 @@ class NodeServices {
   virtual std::optional<Findings> write_run_folder(const StepRecord& record, const Proof& proof,
                                                    const Deadline& deadline) = 0;
 
-  // For each address, 0 if the slurmd there answers, EBUSY if it is stuck, or else the connection's errno.
-  virtual std::vector<int> connect_to_slurmds(const std::vector<std::string>& addresses) = 0;
+  // Once the step is to start: the variables of each slot's worker.
+  virtual std::vector<Environment> release_workers(const Plan& plan) = 0;
 
-  virtual std::vector<std::string> node_names() = 0;  // in the step's order
-  virtual void tell_user(const std::string& lines) = 0;
+  virtual void tell_user(const std::string& lines) = 0;  // on the tasks' standard error
 };
 
 }  // namespace presto

@@ -225,8 +225,7 @@ std::span<const Option> options() {
 
 Request parse_request(const OptionValues& typed, const OptionValues& site_defaults) {
   const OptionValues values = with_defaults(typed, site_defaults);
-  Request request{.verify_is_typed = typed.contains("verify"),
-                  .run_folder_is_default = values.contains("dir") && !typed.contains("dir")};
+  Request request{.verify_is_typed = typed.contains("verify")};
   for (const Option& option : option_table) {
     const auto given = values.find(option.name);
     if (given == values.end()) continue;

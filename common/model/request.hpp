@@ -30,7 +30,6 @@ struct Request {
   std::chrono::seconds timeout{30};  // how long a node waits for the others, in each round of the exchange
   bool allow_mixed = false;
   std::string run_folder;
-  bool run_folder_is_default = false;  // the site's
   std::string etc_template;
   Engine engine = Engine::native;
   std::string coordinator;

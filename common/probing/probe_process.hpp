@@ -8,6 +8,7 @@
 
 #include "common/model/finding.hpp"
 #include "common/probing/probe_session.hpp"
+#include "common/system/child_process.hpp"
 #include "common/system/line_channel.hpp"
 
 namespace presto {
@@ -41,9 +42,6 @@ class ProbeProcess {
 };
 
 Finding garbled_answer(const std::string& probe);
-
-// "was killed by signal 11 (Segmentation fault)", "exited with status 1".
-std::string describe_wait_status(int status);
 
 // A line of UCX's log without its time, host, process and source file; any other line as it is.
 std::string without_log_prefix(std::string_view line);

@@ -1,22 +1,16 @@
 #include "common/protocol/helper_client.hpp"
 
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/protocol/local_socket.hpp"
+#include "common/system/local_socket.hpp"
 
 namespace presto {
 namespace {
-
-struct RawAnswer {
-  std::string bytes;
-  Descriptor attached;
-};
 
 [[noreturn]] void refuse_daemon_hung(const std::string& socket_path, const Deadline& deadline) {
   throw Refusal(make_finding(
@@ -47,10 +41,10 @@ Descriptor connect_to_daemon(const std::string& socket_path, const Deadline& dea
                           socket_path, describe_errno(failure)));
 }
 
-RawAnswer ask_daemon(const std::string& socket_path, const HelperQuery& query, const Deadline& deadline) {
+RawAnswer ask_daemon(const std::string& socket_path, const std::string& query, const Deadline& deadline) {
   const Descriptor link = connect_to_daemon(socket_path, deadline);
   // A new socket takes a request whole. If sending fails, the daemon has hung up, perhaps after saying why.
-  send_with_descriptor(link.get(), encode_query(query), -1);
+  send_with_descriptor(link.get(), query, -1);
   RawAnswer answer;
   while (!answer.bytes.ends_with('\n') && answer.bytes.size() <= max_answer_bytes) {
     if (!wait_until_ready(link.get(), POLLIN, deadline)) refuse_daemon_hung(socket_path, deadline);
@@ -65,20 +59,13 @@ RawAnswer ask_daemon(const std::string& socket_path, const HelperQuery& query, c
 
 }  // namespace
 
-LaunchAnswer ask_for_launch(const std::string& socket_path, const LaunchQuery& query,
-                            const Deadline& deadline) {
-  RawAnswer raw = ask_daemon(socket_path, query, deadline);
-  LaunchAnswer answer = parse_launch_answer(raw.bytes, query);
-  struct stat lease {};
-  if (::fstat(raw.attached.get(), &lease) != 0 || !S_ISREG(lease.st_mode))
-    refuse_answer("no lease came with it");
-  answer.lease = std::move(raw.attached);
-  return answer;
+RawAnswer ask_for_launch(const std::string& socket_path, const LaunchQuery& query, const Deadline& deadline) {
+  return ask_daemon(socket_path, encode_launch_query(query), deadline);
 }
 
 StatusAnswer ask_for_status(const std::string& socket_path, const Deadline& deadline,
                             const StatusQuery& query) {
-  return parse_status_answer(ask_daemon(socket_path, query, deadline).bytes);
+  return parse_status_answer(ask_daemon(socket_path, encode_query(query), deadline).bytes);
 }
 
 }  // namespace presto

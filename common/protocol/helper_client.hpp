@@ -9,11 +9,16 @@
 
 namespace presto {
 
-// For root only. Throws Refusal if the daemon is down, hung or of another protocol, or if it refuses.
-LaunchAnswer ask_for_launch(const std::string& socket_path, const LaunchQuery& query,
-                            const Deadline& deadline);
+struct RawAnswer {
+  std::string bytes;
+  Descriptor attached;
+};
 
-// For anyone. Throws Refusal likewise.
+// For root only: the bytes for parse_launch_answer(), with the lease unless the daemon has refused. The ports
+// are leased for as long as any copy of it is open. Throws Refusal if the daemon is down or hung.
+RawAnswer ask_for_launch(const std::string& socket_path, const LaunchQuery& query, const Deadline& deadline);
+
+// For anyone. Throws Refusal likewise, and if the daemon is of another protocol.
 StatusAnswer ask_for_status(const std::string& socket_path, const Deadline& deadline,
                             const StatusQuery& query = {});
 

@@ -131,17 +131,18 @@ Findings findings_of(const std::vector<RailHealth>& health) {
   return merge_findings(std::move(findings));
 }
 
+// By hand, so that the plugin needs no JSON library.
+std::string encode_launch_query(const LaunchQuery& query) {
+  return text(R"({{"protocol":{},"launch":{{"job_id":{},"step_id":{},"user_id":{},"slots":{}{}}}}})"
+              "\n",
+              protocol_version, query.job_id, query.step_id, query.user_id, query.slots,
+              query.base_port ? text(R"(,"base_port":{})", *query.base_port) : "");
+}
+
 std::string encode_query(const HelperQuery& query) {
-  if (const auto* status = std::get_if<StatusQuery>(&query)) {
-    return encode_message("status", {{"recheck", status->recheck}});
-  }
-  const auto& launch = std::get<LaunchQuery>(query);
-  Json body{{"job_id", launch.job_id},
-            {"step_id", launch.step_id},
-            {"user_id", launch.user_id},
-            {"slots", launch.slots}};
-  if (launch.base_port) body["base_port"] = *launch.base_port;
-  return encode_message("launch", std::move(body));
+  const auto* status = std::get_if<StatusQuery>(&query);
+  return status != nullptr ? encode_message("status", {{"recheck", status->recheck}})
+                           : encode_launch_query(std::get<LaunchQuery>(query));
 }
 
 std::string encode_answer(const LaunchAnswer& answer) {

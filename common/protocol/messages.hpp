@@ -91,6 +91,7 @@ struct StatusAnswer {
 };
 
 // Each ends with its line feed.
+std::string encode_launch_query(const LaunchQuery& query);
 std::string encode_query(const HelperQuery& query);
 std::string encode_answer(const LaunchAnswer& answer);
 std::string encode_answer(const StatusAnswer& answer);

@@ -47,7 +47,7 @@ bool is_proof_file(const std::string& path) {
 // Those that the step would write, sooner or later, and under which the folder holds something of the user's.
 std::vector<std::string> taken_names(const std::string& path, const Descriptor& folder,
                                      const StepRecord& record) {
-  std::vector<std::string> names{"rail-idle.txt", text("{}/worker-fell-back.txt", record_folder_name)};
+  std::vector<std::string> names{"rail-idle.txt"};
   if (!is_refusal_file(text("{}/{}", path, refusal_file_name))) names.emplace_back(refusal_file_name);
   if (!is_proof_file(text("{}/{}", path, proof_file_name))) names.emplace_back(proof_file_name);
   // By listing, which costs a shared file system less than a look-up for each node.

@@ -2,16 +2,14 @@
 
 #include "common/presto/worker_config.hpp"
 #include "common/run_folder/run_folder.hpp"
-#include "common/setup/binding.hpp"
 #include "common/worker/worker_environment.hpp"
 
 namespace presto {
 
 WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker& worker,
-                          const IdSet& allowed_memory_nodes, const Environment& user) {
+                          const Environment& user) {
   WorkerSetup setup;
   try {
-    if (request.bind != Bind::off) setup.findings += bind_to(worker.slot, allowed_memory_nodes);
     if (!request.run_folder.empty()) {
       setup.claim = claim_worker_folder(make_run_folder(request.run_folder), worker.id, worker.count, user);
     }

@@ -1,4 +1,4 @@
-// Turns the calling process into a worker, up to the exec. The plugin and `presto-slots exec` share it.
+// A worker's folder, config and variables. The agent and `presto-slots exec` share it.
 #pragma once
 
 #include <string>
@@ -17,9 +17,9 @@ struct WorkerSetup {
   WorkerClaim claim;      // of the folder that this set-up made
 };
 
-// Binds the process, makes the worker's folder and renders its config. Faults come back as findings.
+// Makes the worker's folder and renders its config. Faults come back as findings.
 WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker& worker,
-                          const IdSet& allowed_memory_nodes, const Environment& user);
+                          const Environment& user);
 
 // For a worker that does not start after all: takes its folder away, so that the run folder can be used
 // again.

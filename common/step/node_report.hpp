@@ -1,4 +1,4 @@
-// What one node tells the deciding node, and the form in which it crosses Slurm's PMI2 exchange.
+// What one node tells the deciding node, and the form in which it crosses srun's relay.
 #pragma once
 
 #include <compare>

@@ -3,10 +3,13 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <algorithm>
 #include <cerrno>
+#include <system_error>
 
 namespace presto {
 
@@ -34,6 +37,19 @@ bool write_all(int descriptor, std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
   }
   return true;
+}
+
+Descriptor memory_file(const char* name, std::string_view bytes) {
+  Descriptor file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file || !write_all(file.get(), bytes)) throw std::system_error(errno, std::generic_category(), name);
+  return file;
+}
+
+std::string whole_content(int file) {
+  struct stat status {};
+  std::string bytes(::fstat(file, &status) == 0 ? static_cast<std::size_t>(status.st_size) : 0, '\0');
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(::pread(file, bytes.data(), bytes.size(), 0), 0)));
+  return bytes;
 }
 
 void close_descriptors_from(int first) {

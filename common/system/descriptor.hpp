@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -35,6 +36,12 @@ bool wait_until_ready(int descriptor, short events, const Deadline& deadline);
 
 // For files, pipes and terminals. False, with errno set, on failure.
 bool write_all(int descriptor, std::string_view bytes);
+
+// A file in memory, close-on-exec, that holds these bytes. Throws std::system_error.
+Descriptor memory_file(const char* name, std::string_view bytes = {});
+
+// From its start, whatever its offset.
+std::string whole_content(int file);
 
 // Safe in the fork of a threaded process.
 void close_descriptors_from(int first);

@@ -68,6 +68,12 @@ bool write_private_file(const std::string& path, std::string_view bytes) {
          ::close(file.release()) == 0;
 }
 
+std::string identify_root() {
+  struct stat root {};
+  ::stat("/", &root);
+  return std::to_string(root.st_dev) + ':' + std::to_string(root.st_ino);
+}
+
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   const auto close_folder = [](DIR* open) { ::closedir(open); };

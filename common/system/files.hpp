@@ -24,6 +24,9 @@ std::string real_path(const std::string& path);
 bool make_private_folder(const std::string& path);
 bool write_private_file(const std::string& path, std::string_view bytes);
 
+// Differs between processes that have different root folders.
+std::string identify_root();
+
 // The names in a folder, sorted; none if it is absent.
 std::vector<std::string> list_folder(const std::string& path);
 

@@ -33,6 +33,10 @@ std::string installed_probe_path() {
   return std::filesystem::path(installation_prefix()) / PRESTO_PROBE_DIR / "presto-probe";
 }
 
+std::string installed_agent_path() {
+  return std::filesystem::path(installation_prefix()) / PRESTO_PROBE_DIR / "presto-agent";
+}
+
 std::string installed_plugin_path() {
   return std::filesystem::path(installation_prefix()) / PRESTO_PLUGIN_DIR / "spank_presto.so";
 }

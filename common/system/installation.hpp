@@ -8,6 +8,7 @@ namespace presto {
 // The prefix of the program or plugin that calls this.
 std::string installation_prefix();
 std::string installed_probe_path();
+std::string installed_agent_path();
 std::string installed_plugin_path();
 
 }  // namespace presto

@@ -1,6 +1,7 @@
 #include "common/system/tcp_sockets.hpp"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <cerrno>
@@ -72,6 +73,10 @@ int await_connection(const Descriptor& socket, const Deadline& deadline) {
   return failure;
 }
 
+void send_without_delay(const Descriptor& socket) {
+  set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
 int port_of(const Descriptor& socket) {
   // Both families keep the port at the same offset.
   sockaddr_in6 address{};
@@ -107,17 +112,6 @@ std::vector<int> connect_to_all(const std::vector<Endpoint>& endpoints, const De
 std::vector<int> try_connections(const std::vector<Endpoint>& endpoints, const Deadline& deadline) {
   std::vector<Descriptor> sockets;
   return connect_to_all(endpoints, deadline, sockets);
-}
-
-std::vector<int> try_servers(const std::vector<Endpoint>& endpoints, std::chrono::milliseconds patience) {
-  std::vector<Descriptor> sockets;
-  std::vector<int> failures = connect_to_all(endpoints, Deadline(patience), sockets);
-  for (const Descriptor& socket : sockets) ::shutdown(socket.get(), SHUT_WR);
-  const Deadline deadline(patience);
-  for (std::size_t i = 0; i < sockets.size(); ++i) {
-    if (failures[i] == 0 && !wait_until_ready(sockets[i].get(), POLLIN, deadline)) failures[i] = EBUSY;
-  }
-  return failures;
 }
 
 }  // namespace presto

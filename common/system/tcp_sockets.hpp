@@ -36,14 +36,13 @@ int await_connection(const Descriptor& socket, const Deadline& deadline);
 
 int port_of(const Descriptor& socket);
 
+// For small messages that are each awaited.
+void send_without_delay(const Descriptor& socket);
+
 // Makes closing the socket reset its connection, so that no TIME_WAIT is left on either side.
 void reset_on_close(int socket);
 
 // Connects to all at once, and hangs up. Gives what await_connection() does for each.
 std::vector<int> try_connections(const std::vector<Endpoint>& endpoints, const Deadline& deadline);
-
-// The same, for servers that hang up when their client does. EBUSY for one that does not, and so is stuck
-// while its kernel takes connections. Each of the two steps has `patience`.
-std::vector<int> try_servers(const std::vector<Endpoint>& endpoints, std::chrono::milliseconds patience);
 
 }  // namespace presto

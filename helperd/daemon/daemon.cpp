@@ -7,7 +7,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/product.hpp"
-#include "common/protocol/local_socket.hpp"
+#include "common/system/local_socket.hpp"
 #include "helperd/daemon/log.hpp"
 #include "helperd/daemon/node_service.hpp"
 #include "helperd/daemon/state_folder.hpp"

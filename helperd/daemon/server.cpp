@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "common/base/format.hpp"
-#include "common/protocol/local_socket.hpp"
+#include "common/system/local_socket.hpp"
 
 namespace presto {
 namespace {

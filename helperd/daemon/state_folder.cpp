@@ -12,7 +12,7 @@
 
 #include "common/base/format.hpp"
 #include "common/model/finding.hpp"
-#include "common/protocol/local_socket.hpp"
+#include "common/system/local_socket.hpp"
 #include "helperd/daemon/private_file.hpp"
 
 namespace presto {

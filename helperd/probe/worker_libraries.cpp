@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,8 +11,10 @@
 #include <cstdlib>
 
 #include "common/base/strings.hpp"
+#include "common/system/child_process.hpp"
 #include "common/system/files.hpp"
 #include "common/system/line_channel.hpp"
+#include "common/system/local_socket.hpp"
 #include "helperd/host/program_path.hpp"
 #include "helperd/probe/run_path.hpp"
 
@@ -30,28 +31,16 @@ std::string find_in(const std::vector<std::string>& folders, const std::string& 
 
 // Only the loader knows all the rules, such as for a UCX that the worker links through libucxx. With --list
 // it runs none of the program's code.
-std::map<std::string, std::string> ask_loader(std::string program) {
+std::map<std::string, std::string> ask_loader(const std::string& program) {
   Dl_info loader{};
-  std::array<int, 2> ends{};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the loader's address as a number
-  if (::dladdr(reinterpret_cast<void*>(::getauxval(AT_BASE)), &loader) == 0 ||
-      ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return {};
-  }
-  LineChannel listing{Descriptor(ends[0])};
-  std::string loader_path = loader.dli_fname;
-  std::string option = "--list";
-  const std::array<char*, 4> arguments{loader_path.data(), option.data(), program.data(), nullptr};
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    ::posix_spawn_file_actions_adddup2(&actions, ends[1], number);
-  }
-  pid_t pid = -1;
-  const int failure = ::posix_spawn(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::close(ends[1]);
-  if (failure != 0) return {};
+  if (::dladdr(reinterpret_cast<void*>(::getauxval(AT_BASE)), &loader) == 0) return {};
+  auto [ours, its] = socket_pair(SOCK_STREAM);
+  LineChannel listing(std::move(ours));
+  const pid_t pid = spawn({.words = {loader.dli_fname, "--list", program},
+                           .environment = parse_environment(environ),
+                           .descriptors = {its.get(), its.get(), its.get()}});
+  its.reset();
 
   std::map<std::string, std::string> paths;
   const Deadline deadline(std::chrono::minutes(1));  // the session's own comes first
@@ -61,7 +50,7 @@ std::map<std::string, std::string> ask_loader(std::string program) {
     if (arrow == std::string::npos || address == std::string::npos || address < arrow + 4) continue;
     paths[std::string(trim(line->substr(0, arrow)))] = line->substr(arrow + 4, address - arrow - 4);
   }
-  ::waitpid(pid, nullptr, 0);
+  await_child(pid, deadline);
   return paths;
 }
 

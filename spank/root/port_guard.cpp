@@ -4,7 +4,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -20,9 +19,10 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/system/descriptor.hpp"
+#include "common/system/child_process.hpp"
 #include "common/system/guarded_sockets.hpp"
 #include "common/system/installation.hpp"
+#include "common/system/local_socket.hpp"
 #include "common/system/messages_to_user.hpp"
 
 namespace presto {
@@ -57,28 +57,17 @@ void keeping_guard_fault(Work work) noexcept {
   throw std::system_error(number, std::generic_category(), doing);
 }
 
-// With an empty environment, and `socket` for all its standard files.
-pid_t spawn_guard(std::vector<std::string> words, int socket) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    ::posix_spawn_file_actions_adddup2(&actions, socket, standard);
-  pid_t child = 0;
-  char* nothing = nullptr;
-  const int fault =
-      ::posix_spawn(&child, words[0].c_str(), &actions, nullptr, c_strings(words).data(), &nothing);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (fault != 0) throw_guard_fault(fault, "cannot run " + words[0]);
-  return child;
-}
-
 Descriptor start_guard_program(uid_t user, const std::string& name) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw_guard_fault(errno, "cannot make a socket");
-  Descriptor ours(ends[0]);
+  auto [ours, its] = socket_pair(SOCK_SEQPACKET);
   const std::string program = std::filesystem::path(installed_plugin_path()).replace_filename("presto-guard");
-  const pid_t child = spawn_guard({program, std::to_string(user), name}, Descriptor(ends[1]).get());
+  pid_t child = 0;
+  try {
+    child = spawn(
+        {.words = {program, std::to_string(user), name}, .descriptors = {its.get(), its.get(), its.get()}});
+  } catch (const std::system_error& fault) {
+    throw_guard_fault(fault.code().value(), "cannot run " + program);
+  }
+  its.reset();
   std::array<char, 400> line{};
   const bool has_answered = wait_until_ready(ours.get(), POLLIN, Deadline(guard_start_time)) &&
                             ::recv(ours.get(), line.data(), line.size() - 1, 0) > 0;
@@ -86,7 +75,7 @@ Descriptor start_guard_program(uid_t user, const std::string& name) {
   ::waitpid(child, nullptr, WNOHANG);
   if (!has_answered) throw std::runtime_error(program + " does not answer");
   if (line[0] != '\n') throw std::runtime_error(std::string(trim(line.data())));
-  return ours;
+  return std::move(ours);
 }
 
 // From here on, each listen() of this process and its descendants waits for an answer on the returned
@@ -106,19 +95,6 @@ Descriptor divert_listen_calls() {
   Descriptor calls(static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter)));
   if (!calls) throw_guard_fault(errno, "seccomp refuses");
   return calls;
-}
-
-void send_to_guard(int calls) {
-  char byte = 0;
-  iovec content{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof calls)> control{};
-  const cmsghdr header{.cmsg_len = CMSG_LEN(sizeof calls), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(control.data(), &header, sizeof header);
-  std::memcpy(&control.at(CMSG_LEN(0)), &calls, sizeof calls);
-  const msghdr message{
-      .msg_iov = &content, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  if (::sendmsg(port_guard.socket, &message, MSG_NOSIGNAL) != 1)
-    throw_guard_fault(errno, "presto-guard is gone");
 }
 
 }  // namespace
@@ -152,7 +128,8 @@ void start_port_guard(spank_t spank) noexcept {
 
 void put_task_under_guard() noexcept {
   keeping_guard_fault([] {
-    send_to_guard(divert_listen_calls().get());
+    if (send_with_descriptor(port_guard.socket, "t", divert_listen_calls().get()) != 1)
+      throw_guard_fault(errno, "presto-guard is gone");
     // Nothing that runs as the user may talk to the guard, or keep it alive.
     ::close(std::exchange(port_guard.socket, -1));
   });

@@ -194,7 +194,7 @@ plugin_with_library() {
 
 @test "where Slurm's own plugins are not found, its release is not guessed" {
   echo "PluginDir=$PWD" >> slurm.conf
-  finds slurm-not-found pmi2-missing
+  finds slurm-not-found
 }
 
 @test "a plugin that is absent, cut short or something else is named" {
@@ -283,15 +283,13 @@ plugin_with_library() {
   finds slurm-conf-unreadable
 }
 
-@test "a bare name is looked up in PluginDir, and so is PMI2" {
-  own=$("$prefix/bin/presto-slots" doctor --login | grep -o '/.*/mpi_pmi2.so')
+@test "a bare name is looked up in PluginDir" {
+  own=$(readlink -f "$(command -v srun)")
+  own=$(find "${own%/*/*}"/lib* -name auth_munge.so -print -quit)
   echo 'required spank_presto.so' > plugstack.conf
   finds plugin-unloadable
   echo "PluginDir=${own%/*}:${plugin%/*}" >> slurm.conf
   finds
-  ln -s "${own%/*}/auth_munge.so" .
-  echo "PluginDir=$PWD:${plugin%/*}" >> slurm.conf
-  finds pmi2-missing
 }
 
 @test "without SLURM_CONF the default place comes first, and then the configless copy" {

@@ -11,10 +11,10 @@ setup() { plugin=$PRESTO_STAGE/lib/spank-presto/spank_presto.so; }
   [ "$output" = "" ]
 }
 
-@test "the plugin loads neither hwloc, UCX nor verbs, nor anything beyond the run time and libnuma" {
+@test "the plugin loads neither hwloc, UCX nor verbs, nor anything beyond the run time" {
   libraries=$(ldd "$plugin" | awk '$2 == "=>" { sub(/\.so.*/, "", $1); print $1 }')
   grep -qx libc <<< "$libraries"
-  run grep -Evx 'lib(c|m|dl|pthread|atomic|gcc_s|stdc\+\+|numa)' <<< "$libraries"
+  run grep -Evx 'lib(c|m|dl|pthread|atomic|gcc_s|stdc\+\+)' <<< "$libraries"
   [ "$output" = "" ]
 }
 
@@ -23,11 +23,18 @@ setup() { plugin=$PRESTO_STAGE/lib/spank-presto/spank_presto.so; }
   [ "$output" = "" ]
 }
 
-@test "the plugin neither links libpmi2 nor expects its host to have it" {
-  symbols=$(nm --format=just-symbols "$plugin")
-  grep -qx slurm_spank_task_init <<< "$symbols"
-  run grep -E '^PMI[2Xx]?_' <<< "$symbols"
+@test "the plugin has no JSON, and neither plans, probes nor renders" {
+  symbols=$(nm --demangle --format=just-symbols "$plugin")
+  grep -q presto::Relay:: <<< "$symbols"
+  run grep -E 'nlohmann|presto::(prepare|render_worker_config|judge_step|ProbeSession)\b' <<< "$symbols"
   [ "$output" = "" ]
+}
+
+@test "the agent needs no library, and does nothing when it is run by hand" {
+  agent=$PRESTO_STAGE/libexec/spank-presto/presto-agent
+  [[ $(readelf --dynamic "$agent") != *NEEDED* ]]
+  run "$agent"
+  [[ $status = 2 && $output == *"not meant to be run by hand"* ]]
 }
 
 @test "the plugin stays mapped once loaded, and does not make its host's stack executable" {

@@ -1,4 +1,4 @@
-// What nodes tell each other through PMI2, and what the deciding node makes of it.
+// What nodes tell each other through srun, and what the deciding node makes of it.
 #include "common/step/node_report.hpp"
 #include "common/step/verdict.hpp"
 #include "tests/fuzz/fuzz_target.hpp"

@@ -2,15 +2,13 @@
 # Nodes, tasks and daemons that die or hang, suspension, and users who give up, while the checks run. Each kind
 # meets real Slurm once here. tests/unit/simulation tries them at every point of a launch.
 
-# rig: NODES=5
-
 load cluster
 
 step=(-N3 -w "n[1-3]" --presto-workers=2 --presto-ucx=tcp)
 
 teardown() {
   local node
-  [ -z "${stopped:-}" ] || kill -CONT "$stopped" 2> /dev/null || true
+  [ -z "${stopped:-}" ] || kill -CONT "${stopped[@]}" 2> /dev/null || true
   [ -z "${slurmd_away:-}" ] || on-node "$slurmd_away" slurmd 3>&- 4>&-
   for node in n1 n2 n3; do on-node $node umount -lq "$CLUSTER/plugstack.conf" "$probe" || true; done
   cluster_teardown
@@ -67,8 +65,8 @@ stalled_task() { parent_of "$(< leader.pid)"; }
 stalled_stepd() { parent_of "$(stalled_task)"; }
 
 stop() {
-  stopped=$1
-  kill -STOP "$stopped"
+  stopped=("$@")
+  kill -STOP "$@"
 }
 
 # only_error PATTERN: of all that we printed.
@@ -102,12 +100,23 @@ only_error() {
   is "$(lines_with '[plugin-absent]')" 1
 }
 
-@test "a node whose slurmstepd hangs is named, and srun ends" {
+@test "a node that freezes is named, and srun ends" {
   stall_checks n2 "${step[@]}" --presto-timeout=3
-  stop "$(stalled_stepd)"
+  stop "$(stalled_stepd)" "$(stalled_task)" "$(< leader.pid)"
   await_srun
-  kill -CONT "$stopped"
+  kill -CONT "${stopped[@]}"
   only_error 'n2: *\[node-silent]'
+  nothing_is_left
+}
+
+@test "a srun that is stopped tells so once when it wakes, and blames no node" {
+  stall_checks n2 "${step[@]}" --presto-timeout=2
+  stop "$srun_pid"
+  release_checks
+  eventually eval '! pgrep -u tester -x presto-agent --runstates D,R,S,T'
+  kill -CONT "$srun_pid"
+  await_srun
+  only_error '*\[srun-silent]'
   nothing_is_left
 }
 
@@ -159,20 +168,7 @@ only_error() {
   nothing_is_left
 }
 
-@test "a slurmd that is away is named once" {
-  stall_checks n3 "${step[@]}" -N5 -w "n[1-5]" --presto-timeout=4
-  slurmd_away=n3
-  kill -KILL "$(< "$CLUSTER/n3.pid")"
-  release_checks
-  eventually grep -q 'presto: error' srun.out
-  on-node n3 slurmd 3>&- 4>&-
-  slurmd_away=
-  await_srun
-  only_error 'n3: *\[slurmd-away]'
-  nothing_is_left
-}
-
-@test "a step of few nodes does not need slurmd for its checks" {
+@test "a step does not need slurmd for its checks" {
   stall_checks n3 "${step[@]}" --presto-timeout=4
   slurmd_away=n3
   kill -KILL "$(< "$CLUSTER/n3.pid")"
@@ -222,6 +218,16 @@ only_error() {
   await_srun
   [[ $output != *probe-crashed* && ! -e run/step.json ]]
   nothing_is_left
+}
+
+@test "a step that is cancelled before its tasks reach the plugin does not call that absent" {
+  sed -i "1i required $PREFIX/tests/hung_task.so" "$CLUSTER/plugstack.conf"
+  HUNG_TASK=0 in_background as-user srun -N1 --presto-workers=1 true > srun.out 2>&1
+  srun_pid=$!
+  eventually pgrep -u tester -x slurmstepd
+  scancel --user tester
+  await_srun
+  [[ $output != *presto:* ]]
 }
 
 @test "scancel during the checks leaves no process or lease" {

@@ -24,7 +24,7 @@ exchange() {
 
 reported() { presto-slots report run --json | jq -c "$1"; }
 shows() { [ "$(reported "$1" 2> /dev/null)" = "$2" ]; }
-recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" --nslist uts; }
+recorder_of() { pgrep -u tester -x presto-agent --runstates D,R,S,T --ns "$(< "$CLUSTER/$1.holder")" --nslist uts; }
 
 @test "a clean run draws no alarm, and the report has each worker's own account" {
   exchange :
@@ -67,7 +67,7 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   user "${on_efa[@]}" true
   is "$status $output" "0 "
   run -0 presto-slots report run
-  user srun -N2 --presto-workers=2 --presto-verify=off --presto-ucx=efa sh -c '! pgrep -u tester -x slurmstepd && ! env | grep UCX_LOG'
+  user srun -N2 --presto-workers=2 --presto-verify=off --presto-ucx=efa sh -c 'sleep 1; ! pgrep -u tester -x presto-agent --runstates D,R,S,T && ! env | grep UCX_LOG'
   is "$status $output" "0 "
 }
 
@@ -99,25 +99,87 @@ recorder_of() { pgrep -u tester -x slurmstepd --ns "$(< "$CLUSTER/$1.holder")" -
   is "$(reported '[.state, .workers[3].signal, .workers[3].transports]')" '["ended",9,["tcp"]]'
 }
 
-# Kills the recorder of n2, and ends the workers once the given command has run.
-record_stops_short_after() {
-  in_background as-user "${recorded[@]}" --presto-ucx=off sh -c 'until [ -e go ]; do sleep 0.1; done' > log 2>&1
+# logs_unhindered COMMAND...: once that has run, each of n2's workers starts a UCX that logs 300 KB.
+logs_unhindered() {
+  in_background as-user env -u LD_LIBRARY_PATH -u LD_PRELOAD -u UCX_MODULE_DIR "${recorded[@]}" --presto-ucx=tcp sh -c '
+    until [ -e go ]; do sleep 0.1; done
+    [ $SLURMD_NODENAME = n1 ] || while [ $((runs += 1)) -le 8 ]; do UCX_LOG_LEVEL=debug ucx_info -p -u t > /dev/null || exit; done
+    touch done-$PRESTO_WORKER_ID' > log 2>&1
   srun=$!
   eventually shows '[.workers[].program | strings] | length' 4
-  kill -KILL "$(recorder_of n2)"
   "$@"
   touch go
+  eventually test -e done-2 -a -e done-3
+  kill -CONT "$srun" || true
   wait "$srun"
-  [[ $(< log) == *"n2: the record stops short"*"[record-not-saved]"* ]]
+  eventually eval '! recorder_of n2'
+}
+
+signal_recorder() { kill "-$1" "$(recorder_of n2)"; }
+stop_srun() { kill -STOP "$srun"; }
+
+record_of_n2_is_not_whole() {
+  [[ $(grep presto: log) == *"n2: the record stops short"*"[record-not-saved]"* ]]
   is "$(reported '[.findings[] | select(.code == "record-incomplete") | .nodes]')" '[["n2"]]'
 }
 
-@test "a record whose recorder died before the workers is not taken for whole" {
-  record_stops_short_after sleep 4 # longer than a recorder may be dead when it is killed along with the workers
+@test "a dead recorder aborts no worker, and its record is not taken for whole" {
+  logs_unhindered signal_recorder KILL
+  record_of_n2_is_not_whole
 }
 
-@test "a record that was last saved long before its recorder died is not taken for whole" {
-  record_stops_short_after sh -c 'jq ".updated -= 600" run/record/n2.json > aged && cat aged > run/record/n2.json'
+@test "a stopped recorder holds up no worker, and does not outlive the step" {
+  logs_unhindered signal_recorder STOP
+  record_of_n2_is_not_whole
+}
+
+@test "a stopped srun holds up no worker's log" {
+  logs_unhindered stop_srun
+}
+
+@test "a wrapper may hide the terminal or close all descriptors, and no link is left" {
+  need_conda_ucx
+  wrapped_ucx_is_heard tcp ucx_info
+  rm -r run
+  wrapped_ucx_is_heard efa "$EFA_UCX/bin/ucx_info"
+}
+
+# wrapped_ucx_is_heard FABRIC UCX_INFO
+wrapped_ucx_is_heard() {
+  with_debian_ucx "${recorded[@]}" --presto-ucx="$1" bash -c 'echo "${UCX_LOG_FILE%-*}" > link-$PRESTO_WORKER_ID
+    case $PRESTO_WORKER_ID in
+      0) exec unshare -Urm sh -c "mount -t devpts -o newinstance devpts /dev/pts && exec $0 -p -u t" ;;
+      1) exec unshare -Ucm --keep-caps sh -c "mount -t devpts -o newinstance devpts /dev/pts && mount -t tmpfs shm /dev/shm && $0 -p -u t" ;;
+      *) for number in $(seq 3 255); do eval "exec $number>&-"; done; exec $0 -p -u t ;;
+    esac > /dev/null' "$2"
+  is "$status $(reported '[.workers[].ucx_version | type]')" '0 ["string","null","string","string"]'
+  [[ $(< link-0) == /dev/shm/* ]]
+  run ! compgen -G "$(< link-0)*"
+  run ! compgen -G "$(< link-3)*"
+}
+
+@test "a run folder that hangs at the end holds neither srun nor the warning of a fall-back" {
+  need_conda_ucx
+  [ -e /dev/loop-control ] || skip "there are no loop devices"
+  truncate -s 16M disk.img
+  mkfs.ext4 -q disk.img
+  mkdir disk
+  loop=$(losetup --find --show disk.img)
+  for node in n1 n2; do on-node $node mount "$loop" "$PWD/disk"; done
+  losetup --detach "$loop" # once it is unmounted
+  on-node n1 chmod 777 "$PWD/disk"
+  in_background as-user "${on_efa[@]}" --presto-dir=disk/run sh -c '[ $PRESTO_WORKER_ID != 3 ] || export UCX_TLS=tcp
+    "$0" exchange disk/run; touch done-$PRESTO_WORKER_ID; until [ -e go ]; do sleep 0.1; done' "$worker" > log 2>&1
+  srun=$!
+  eventually test -e done-0 -a -e done-1 -a -e done-2 -a -e done-3
+  on-node n1 fsfreeze --freeze "$PWD/disk"
+  touch go
+  eventually eval "! kill -0 $srun" || true
+  cp log log-while-frozen
+  on-node n1 fsfreeze --unfreeze "$PWD/disk"
+  for node in n1 n2; do on-node $node umount --lazy "$PWD/disk"; done
+  output=$(< log-while-frozen)
+  [[ $output == *"n[1-2]: the record stops short"*"did not answer"* && $output == *"worker 3 sent"*"[worker-fell-back]"* ]]
 }
 
 @test "a task whose output is full holds up no other worker's log" {
@@ -168,7 +230,7 @@ record_stops_short_after() {
     until [ -s step.json -a -e disk/run/record/$SLURMD_NODENAME.json ]; do sleep 0.1; done
     for _ in 1 2 3 4 5; do head -c 2M /dev/zero >> disk/filler 2> /dev/null; sleep 0.1; done
     [ $PRESTO_WORKER_ID != 1 ] || export UCX_TLS=tcp' --presto-dir=disk/run
-  is "$status $(lines_with '[record-not-saved]') $(lines_with '[worker-fell-back]')" "0 2 1"
+  is "$status $(lines_with '[record-not-saved]') $(lines_with '[worker-fell-back]')" "0 1 1"
   [[ $output == *"No space left on device [counters-not-saved]"* ]]
   run -1 on-node n1 presto-slots report "$PWD/disk/run"
   [[ $output == UNKNOWN*"4 workers on 2 nodes"*"record/n2.json is absent"* ]]

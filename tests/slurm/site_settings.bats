@@ -131,8 +131,8 @@ caps_work() {
   user sbatch -Q -p wide -N5 --presto-workers=2 --presto-ucx=tcp --presto-gpus=off --presto-timeout=6 -o log \
     --wrap 'srun echo started'
   eventually grep -qs nodes-awaited log
-  # Past the timeout, and past the 15 s for which n5 would try to reach n4, its parent in PMI2's tree.
-  sleep 12
+  # Past the timeout.
+  sleep 5
   rm "$CLUSTER/prolog.holds-n4"
   eventually no_jobs
   run cat log

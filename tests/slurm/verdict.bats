@@ -100,18 +100,6 @@ step=(-N3 --presto-workers=2 --presto-ucx=tcp)
   is "$(cd run && echo *.json)" "proof.json step.json"
 }
 
-@test "with another --mpi it says so once, and each node checks itself" {
-  workers "${step[@]}" --mpi=none
-  is "$(lines_with '[exchange-off]') $(seen PRESTO_WORKER_ID)" "1 0 1 2 3 4 5"
-  stop-daemon n2
-  user srun "${step[@]}" --mpi=none true
-  [[ $status != 0 && $output == *"n2: "*"[daemon-down]"* ]]
-}
-
-@test "with another --mpi, fabric proof is refused" {
-  refused exchange-needed "${step[@]}" --mpi=none --presto-verify=fabric
-}
-
 @test "the fabric proof also runs over tcp" {
   workers "${step[@]}" --presto-verify=fabric
   is "$(seen PRESTO_WORKER_ID)" "0 1 2 3 4 5"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # rig: NODES=2
 # shellcheck disable=SC2016 # single quotes are for the task's shell
-# The nodes use Slurm's PMI2 before the workers start. A worker that wants PMI gets it, or is told why not.
+# --mpi is the user's: a worker has the PMI that it would have had without the plugin.
 
 load cluster
 
@@ -41,17 +41,12 @@ site_default() {
   export SLURM_CONF=$CLUSTER/other-default.conf
 }
 
-needs_third_type() { srun --mpi=list 2>&1 | grep -q cray_shasta || skip "this Slurm has no third MPI type"; }
-
-no_relay() { ! pgrep -u tester -x presto-pmi --runstates D,R,S,T; }
-
 @test "a worker gets PMI2 where the option, the variable or the site chose it" {
   ring_closes --mpi=pmi2 "${step[@]}"
   ring_closes --mpi=pmi2 -N1 --presto-workers=4 --presto-ucx=off
   SLURM_MPI_TYPE=pmi2 ring_closes "${step[@]}" --export=NONE
   site_default pmi2
   ring_closes "${step[@]}"
-  eventually no_relay
 }
 
 @test "a worker that would have had no PMI has none" {
@@ -62,26 +57,10 @@ no_relay() { ! pgrep -u tester -x presto-pmi --runstates D,R,S,T; }
   is "$output$(seen PMI_FD) $(jq '.nodes | length' run/step.json)" "- - - - 2"
 }
 
-@test "a worker that asks for PMI-1 is told why it cannot have it" {
-  user srun --mpi=pmi2 -N2 --presto-workers=1 --presto-ucx=off bash -c \
-    'echo cmd=init pmi_version=1 pmi_subversion=1 >&"$PMI_FD"; head -n1 <&"$PMI_FD"'
-  is "$(lines_with '[worker-pmi-unavailable]') $(lines_with rc=1)" "2 2"
-}
-
-@test "another type that the variable or the site names gives way, with a note" {
-  needs_third_type
-  SLURM_MPI_TYPE=cray_shasta workers "${step[@]}" --presto-dir=variable
-  [[ $output == *"SLURM_MPI_TYPE=cray_shasta [mpi-replaced]"* ]]
-  site_default cray_shasta
-  workers "${step[@]}" --presto-dir=site
-  [[ $output == *"MpiDefault=cray_shasta [mpi-replaced]"* ]]
-  is "$(jq '.nodes | length' {variable,site}/step.json | xargs)" "2 2"
-}
-
-@test "no default of the site turns another --mpi into a refusal" {
-  plugin_arguments verify=mesh dir=run-%j
-  workers "${step[@]}" --mpi=none
-  is "$(lines_with '[exchange-off]') $(seen PRESTO_WORKER_ID)" "1 0 1 2 3"
-  is "$(cd run-* && echo worker-* step.json*)" "worker-0 worker-1 worker-2 worker-3 step.json*"
-  refused exchange-needed "${step[@]}" --mpi=none --presto-dir=typed
+@test "the proof and the run folder hold under any type" {
+  for type in none pmi2 $(srun --mpi=list 2>&1 | grep -o cray_shasta); do
+    workers "${step[@]}" --mpi="$type" --presto-dir="$type"
+    is "$output$(seen PRESTO_WORKER_ID) $(jq '.nodes | length' "$type/step.json")" "0 1 2 3 2"
+    [ -s "$type/proof.json" ]
+  done
 }

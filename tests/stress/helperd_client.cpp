@@ -14,7 +14,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/protocol/helper_client.hpp"
-#include "common/protocol/local_socket.hpp"
+#include "common/system/local_socket.hpp"
 #include "common/system/messages_to_user.hpp"
 
 namespace presto {
@@ -43,7 +43,12 @@ struct ClientCall {
   int number(std::size_t index) const { return static_cast<int>(parse_integer(words.at(index)).value()); }
 
   // Longer than the plugin's, so that a loaded machine fails no test.
-  LaunchAnswer launch(const LaunchQuery& query) const { return ask_for_launch(socket, query, Deadline(20s)); }
+  LaunchAnswer launch(const LaunchQuery& query) const {
+    RawAnswer raw = ask_for_launch(socket, query, Deadline(20s));
+    LaunchAnswer answer = parse_launch_answer(raw.bytes, query);
+    answer.lease = std::move(raw.attached);
+    return answer;
+  }
 };
 
 void say(const std::string& line) {

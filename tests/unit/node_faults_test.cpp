@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "common/run_folder/step_files.hpp"
-#include "common/setup/binding.hpp"
+#include "common/system/binding.hpp"
 #include "common/system/tcp_sockets.hpp"
 #include "helperd/host/ports_free.hpp"
 #include "tests/fixtures/made_up_reports.hpp"
@@ -25,7 +25,7 @@ Finding finding_thrown_by(Work work) {
 }
 
 TEST_CASE("a slot whose CPUs the kernel refuses is named") {
-  const Findings findings = bind_to({.index = 3, .cpus = {4095}}, {});
+  const Findings findings = bind_to(3, {4095}, {}, {});
   REQUIRE_FALSE(findings.empty());
   CHECK(code_name(findings[0]) == "binding-failed");
   CHECK(findings[0].slots == IdSet{3});
@@ -51,14 +51,6 @@ TEST_CASE("an exception that is no refusal is told as our own fault, with its wo
   const Finding finding = finding_thrown_by([] { throw std::length_error("too long"); });
   CHECK(code_name(finding) == "internal-error");
   CHECK(mentions(finding.message, "too long"));
-}
-
-TEST_CASE("a server that is stuck is told from one that is away") {
-  Descriptor listener = listen_at({"127.0.0.1", 0});
-  const std::vector<Endpoint> server{{"127.0.0.1", port_of(listener)}};
-  CHECK(try_servers(server, std::chrono::milliseconds(100)) == std::vector{EBUSY});
-  listener.reset();
-  CHECK(try_servers(server, std::chrono::seconds(5)) == std::vector{ECONNREFUSED});
 }
 
 TEST_CASE("nodes whose worker folders the first node cannot see are named") {

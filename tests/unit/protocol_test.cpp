@@ -4,8 +4,8 @@
 #include <array>
 
 #include "common/base/format.hpp"
-#include "common/protocol/local_socket.hpp"
 #include "common/protocol/messages.hpp"
+#include "common/system/local_socket.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace presto::test {

@@ -114,7 +114,7 @@ TEST_CASE_METHOD(ScratchRunFolder, "a file of the user's under a name that a ste
   std::filesystem::create_directory(path + "/record");
   for (const char* name : {"counters-n2.json", "record/notes.json"}) write(name);
   const std::string name = GENERATE(as<std::string>{}, "proof.json", "refused.json", "counters-n1.json",
-                                    "rail-idle.txt", "record/n1.json", "record/worker-fell-back.txt");
+                                    "rail-idle.txt", "record/n1.json");
   write(name);
   StepRecord record{.nodes = {{"n1"}}};
   if (GENERATE(false, true)) record.findings += make_finding(Code::rails_missing, "another cause");

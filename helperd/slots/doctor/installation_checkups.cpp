@@ -25,34 +25,35 @@ struct InstalledPart {
   std::string if_broken;  // what follows when it cannot be loaded
 };
 
-Findings probe_findings(const std::string& probe) {
+Findings program_findings(const std::string& program, std::string_view name, Code if_closed) {
   std::error_code unreachable;
-  if (!std::filesystem::exists(probe, unreachable) && !unreachable) {
+  if (!std::filesystem::exists(program, unreachable) && !unreachable) {
     return {
         make_finding(Code::installation_incomplete,
-                     text("the plugin looks for its probe at {}, and it is not there", probe),
+                     text("the plugin looks for its {} at {}, and it is not there", name, program),
                      "List the plugin where it was installed, or a symbolic link to it, and not a copy.")};
   }
   Findings findings = access_findings(
-      probe, S_IROTH | S_IXOTH,
-      make_finding(Code::probe_cannot_run,
-                   text("ordinary users cannot run {}, so their steps are refused", probe), ""));
-  const std::optional<ElfFile> file = ElfFile::open(probe);
+      program, S_IROTH | S_IXOTH,
+      make_finding(if_closed, text("ordinary users cannot run {}, so their steps are refused", program), ""));
+  const std::optional<ElfFile> file = ElfFile::open(program);
   if (file ? !file->is_program() : errno != EACCES) {
-    findings +=
-        make_finding(Code::installation_incomplete, text("{} is not a whole program for this machine", probe),
-                     "Install spank-presto again.");
+    findings += make_finding(Code::installation_incomplete,
+                             text("{} is not a whole program for this machine", program),
+                             "Install spank-presto again.");
   }
   return findings;
 }
 
-Checkup checkup_files(const std::string& plugin, const std::string& probe) {
+Checkup checkup_files(const std::string& plugin, const std::string& probe, const std::string& agent) {
   Findings findings =
       access_findings(plugin, S_IROTH,
                       make_finding(Code::plugin_unloadable,
                                    text("ordinary users cannot read {}, so their srun fails", plugin), ""));
-  return {"plugin-files", "every user can use the plugin and its probe, and only root can change them",
-          merge_findings(findings += probe_findings(probe))};
+  findings += program_findings(probe, "probe", Code::probe_cannot_run);
+  findings += program_findings(agent, "agent", Code::agent_cannot_run);
+  return {"plugin-files", "every user can use the plugin and its programs, and only root can change them",
+          merge_findings(findings)};
 }
 
 // What this shell's LD_LIBRARY_PATH finds does not count: slurmd and other users' srun do not have it.
@@ -122,8 +123,9 @@ Checkups examine_installation(const std::string& listed_plugin) {
   const std::string probe =
       plugin.parent_path().parent_path().parent_path() /
       std::filesystem::path(installed_probe_path()).lexically_relative(installation_prefix());
+  const std::string agent = std::filesystem::path(probe).replace_filename("presto-agent");
   const Checkup files = plugin.empty() ? checkup_skipped("plugin-files", "the plugin's file is not there")
-                                       : checkup_files(listed_plugin, probe);
+                                       : checkup_files(listed_plugin, probe, agent);
   if (!read_plugin_file(plugin)) {
     return {files, checkup_skipped("plugin-libraries", "the libraries of an unreadable plugin are unknown"),
             checkup_skipped("plugin-version", "the version of an unreadable plugin is unknown")};
@@ -132,7 +134,9 @@ Checkups examine_installation(const std::string& listed_plugin) {
   std::vector<InstalledPart> parts{
       {"plugin", std::filesystem::absolute(listed_plugin), "which stops every job where it is required"}};
   if (ElfFile::open(probe)) parts.push_back({"probe", probe, "so steps are refused"});
-  return {files, checkup_libraries(parts), checkup_versions(parts)};
+  const Checkup libraries = checkup_libraries(parts);
+  if (ElfFile::open(agent)) parts.push_back({"agent", agent, "so steps are refused"});
+  return {files, libraries, checkup_versions(parts)};
 }
 
 }  // namespace presto

@@ -131,17 +131,6 @@ Checkup checkup_release(const PlugstackEntry& ours, const std::vector<std::strin
                         slurm->str(), ours.place)));
 }
 
-Checkup checkup_pmi2(const std::vector<std::string>& folders) {
-  const std::string path = find_plugin("mpi_pmi2.so", folders);
-  if (path != "mpi_pmi2.so" && read_plugin_file(path)) return {"pmi2", "Slurm has its PMI2 plugin, " + path};
-  if (folders.empty()) return checkup_skipped("pmi2", "Slurm's plugin folder was not found");
-  return checkup_missed(
-      "pmi2", make_finding(Code::pmi2_missing,
-                           text("there is no mpi_pmi2.so in {}, and the nodes of a step agree through it",
-                                join(folders, " or ")),
-                           "Install Slurm's own plugins in full, or mend PluginDir in slurm.conf."));
-}
-
 }  // namespace
 
 SlurmExamination examine_slurm() {
@@ -171,7 +160,6 @@ SlurmExamination examine_slurm() {
     const Checkups of_files = examine_installation(first.path);
     checkups.insert(checkups.end(), of_files.begin(), of_files.end());
   }
-  checkups.push_back(checkup_pmi2(folders));
   return result;
 }
 

@@ -114,7 +114,7 @@ int run_exec(const Invocation& invocation) {
   }
   const Site site = invocation.site();
   const Inventory inventory = discover_inventory();
-  const TaskView view = observe_task(inventory, environment);
+  const TaskView view = view_of_task(observe_limits(), inventory, environment);
   const Grant grant = derive_grant(inventory, {}, {view}, environment);
   const Plan placed = local_plan(request, inventory, grant, site, environment);
   Findings findings = placed.findings;
@@ -133,8 +133,10 @@ int run_exec(const Invocation& invocation) {
   worker.node_id = presto_node_id(worker.node, worker.slot.http_port);
 
   raise_memlock_limit();
-  const WorkerSetup setup = set_up_worker(request, site, worker, view.allowed_memory_nodes, environment);
+  const WorkerSetup setup = set_up_worker(request, site, worker, environment);
   findings = setup.findings;
+  if (request.bind != Bind::off)
+    findings += bind_to(place.slot, worker.slot.cpus, worker.slot.numa_nodes, view.allowed_memory_nodes);
   for (const auto& [name, value] : setup.variables) environment[name] = value;
   if (!has_error(findings))
     findings += check_own_slot(request, site, worker, invocation.operands[0], environment);

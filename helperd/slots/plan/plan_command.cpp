@@ -76,8 +76,10 @@ int run_plan(const Invocation& invocation) {
   const Inventory inventory =
       invocation.has("topology") ? load_named_topology(invocation.get("topology")) : discover_inventory();
   const Environment user = parse_environment(environ);
-  const Grant grant = inventory.recorded ? whole_node(inventory)
-                                         : derive_grant(inventory, {}, {observe_task(inventory, user)}, user);
+  const Grant grant =
+      inventory.recorded
+          ? whole_node(inventory)
+          : derive_grant(inventory, {}, {view_of_task(observe_limits(), inventory, user)}, user);
   const Plan planned = local_plan(request, inventory, grant, site, user);
 
   if (invocation.has("json")) {

@@ -44,7 +44,7 @@ Scenario random_scenario(unsigned seed) {
   Fault& fault = scenario.fault;
   fault.part =
       dice.pick<Part>({task, task, task, leader, leader, probe, file_system, shared_file_system, node, node,
-                       slurmstepd, slurmd, slurmd, srun, srun, prolog, suspension, checks});
+                       slurmstepd, srun, srun, prolog, image, plugin, suspension, checks});
   if (fault.part == file_system || fault.part == shared_file_system || dice.one_in(2))
     request.run_folder = "/shared/run";
   fault.node = dice.one_in(3) ? 0 : dice.from(0, scenario.nodes - 1);
@@ -52,28 +52,30 @@ Scenario random_scenario(unsigned seed) {
   const int rounds = request.verify == Verify::mesh     ? scenario.nodes
                      : request.verify == Verify::fabric ? 2
                                                         : 1;
-  fault.point = dice.from(0, 8 * scenario.slots + rounds * (12 + (fault.node == 0 ? 2 * scenario.nodes : 0)));
+  fault.point = dice.from(0, 8 * scenario.slots + rounds * (fault.node == 0 ? 16 : 10));
   if (dice.one_in(2) && fault.part != checks) fault.lasts = random_lateness(dice, request.timeout);
-  fault.dies = dice.one_in(2) && (fault.lasts == for_ever || fault.part == slurmd);
-  if (fault.part == prolog || fault.part == suspension)
+  fault.dies = dice.one_in(2) && fault.lasts == for_ever;
+  if (fault.part == prolog || fault.part == image || fault.part == suspension)
     fault.lasts = Time(request.timeout) * dice.from(1, 50) / 10;
-  if (fault.part == prolog) fault.point = 0;
+  if (fault.part == plugin) fault.lasts = for_ever;
+  if (fault.part == prolog || fault.part == image || fault.part == plugin) fault.point = 0;
   return scenario;
 }
 
 std::string describe(const Scenario& scenario, const Ending& ending) {
-  constexpr std::array parts{"nothing", "task",       "leader", "probe", "file system", "shared file system",
-                             "node",    "slurmstepd", "slurmd", "srun",  "prolog",      "suspension",
-                             "checks",  "addresses"};
+  constexpr std::array parts{
+      "nothing",    "task",       "leader",   "probe",  "file system", "shared file system",
+      "node",       "slurmstepd", "srun",     "prolog", "image",       "plugin",
+      "suspension", "checks",     "addresses"};
   const Fault& fault = scenario.fault;
   std::string words = text(
       "seed {}: {} nodes of {} slots, timeout {} s, verify {}; {} of n{} (slot {}) {} for {} ms at point {}, "
-      "after {} of {} fences; killed: {}; started:",
+      "after {} of {} rounds; killed: {}; started:",
       scenario.seed, scenario.nodes, scenario.slots, scenario.request.timeout.count(),
       static_cast<int>(scenario.request.verify.value_or(Verify::fabric)),
       parts.at(static_cast<std::size_t>(fault.part)), fault.node + 1, fault.slot,
-      fault.dies ? "dies" : "hangs", fault.lasts / 1ms, fault.point, ending.fences_before_fault,
-      ending.fences, ending.step_killed);
+      fault.dies ? "dies" : "hangs", fault.lasts / 1ms, fault.point, ending.rounds_before_fault,
+      ending.rounds, ending.step_killed);
   for (const int started : ending.workers_started) words += text(" {}", started);
   for (const ErrorTold& error : ending.errors)
     words += text("\n{} ms: {}", error.since_progress / 1ms, error.line);
@@ -91,32 +93,24 @@ bool tells_the_cause(const Scenario& scenario, const Ending& ending, const std::
   const auto is = [&](const char* code) { return line.ends_with(text("[{}]", code)); };
   const auto is_there = [&](const char* code) { return names_it && is(code); };
   const bool is_late = fault.lasts < for_ever;
-  // srun is silent while it tries to reach a slurmd, and no node can see which if that one is back by now, if
-  // its address has not crossed, or if no third node shows that it is not a firewall's doing.
-  const bool only_srun_shows = is("srun-silent") && (is_late || ending.fences <= 1 ||
-                                                     (fault.part == Part::node && scenario.nodes == 2));
   switch (fault.part) {
     case Part::task:
-      // With its only task, a node never gets to the plugin. In its set-up, a task is in the file system.
-      return is_there("task-silent") ||
-             (scenario.slots == 1 && fault.point <= 1 && is_there("node-silent")) ||
-             (!scenario.request.run_folder.empty() && is_there("file-system-hung"));
+      return is_there("task-silent");
     case Part::leader:
       // One that wakes finds its own deadlines passed.
-      return is_there("task-silent") || (!fault.dies && is_there("node-silent")) || (is_late && names_it) ||
-             (is_late && (is("srun-silent") || is("file-system-hung")));
+      return is_there("task-silent") || (!fault.dies && is_there("node-silent")) ||
+             (is_late && (names_it || is("file-system-hung")));
+    case Part::plugin:
+      return scenario.nodes == 1 ? is("plugin-absent") : is_there("node-silent");
     case Part::probe:
       return is_there(fault.dies ? "probe-crashed" : "probe-hung");
     case Part::file_system:
     case Part::shared_file_system:
       return is("file-system-hung") && mentions(line, "/shared/run");
     case Part::node:
-      return is_there("node-silent") || (!fault.dies && is_there("slurmd-away")) || only_srun_shows ||
+      // One that is lost right after its greeting looks like one whose tasks hang.
+      return is_there("node-silent") || (ending.rounds == 0 && is_there("task-silent")) ||
              (is_late && (names_it || is("file-system-hung")));
-    case Part::slurmstepd:
-      return is_there("node-silent") || (is_late && (names_it || is("srun-silent")));
-    case Part::slurmd:
-      return is_there("slurmd-away") || only_srun_shows;
     case Part::srun:
       return is("srun-silent");
     case Part::checks:
@@ -126,16 +120,16 @@ bool tells_the_cause(const Scenario& scenario, const Ending& ending, const std::
   }
 }
 
-// No protocol can stop the other nodes once the last fence has opened for them.
+// No protocol can stop the other nodes once the last round has opened for them.
 std::string judge_partial_start(const Scenario& scenario, const Ending& ending) {
   const Fault& fault = scenario.fault;
-  if (ending.fences_before_fault < ending.fences - 1 && fault.part != Part::slurmd)
+  if (ending.rounds_before_fault < ending.rounds - 1)
     return "some workers start, though the fault came before the last round";
   // This is like a worker that hangs at its start. The first task goes on after its leader has ended.
   const bool is_unseen =
       fault.lasts == for_ever &&
       (fault.part == Part::node || fault.part == Part::slurmstepd || fault.part == Part::srun ||
-       (fault.part == Part::task && fault.slot == 0 && ending.fences_before_fault == ending.fences));
+       (fault.part == Part::task && fault.slot == 0 && ending.rounds_before_fault == ending.rounds));
   return ending.step_killed || is_unseen ? "" : "some workers start, and the step runs on";
 }
 
@@ -144,15 +138,14 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
   const Fault& fault = scenario.fault;
   const Time timeout = scenario.request.timeout;
   const int started = workers_started(ending);
-  // With its only task, or all of itself, a lone node leaves nobody to act.
-  const bool has_no_voice = fault.lasts == for_ever && scenario.nodes == 1 &&
-                            (fault.part == Part::node || fault.part == Part::slurmstepd ||
-                             (fault.part == Part::task && scenario.slots == 1));
+  // With all of itself, a lone node leaves nobody to act.
+  const bool has_no_voice = fault.lasts == for_ever && scenario.nodes == 1 && fault.part == Part::node;
   const bool is_srun_gone = fault.part == Part::srun && fault.lasts == for_ever;
   if (ending.processes_left > 0) return "it does not end";
   if (started == scenario.nodes * scenario.slots)
     return ending.errors.empty() && !ending.step_killed ? "" : "all workers start, and the step fails";
   const bool is_harmless = !ending.fault_struck || fault.lasts <= timeout / 5 || fault.part == Part::prolog ||
+                           fault.part == Part::image || fault.part == Part::slurmstepd ||
                            fault.part == Part::suspension || fault.part == Part::addresses;
   if (is_harmless) return "a sound step is refused";
   if (started > 0) {
@@ -161,19 +154,16 @@ std::string judge_ending(const Scenario& scenario, const Ending& ending) {
   }
   if (has_no_voice || is_srun_gone) return "";
   if (!ending.step_killed) return "srun does not fail";
+  if (!ending.srun_ended) return "srun does not end";
   if (fault.part == Part::task && fault.dies) return ending.errors.empty() ? "" : "Slurm has told it already";
-  // A slurmstepd that stops while it passes a request to srun looks like srun, and its node may say so on
-  // waking.
-  const bool is_told_on_waking = fault.part == Part::slurmstepd && fault.node == 0 &&
-                                 ending.errors.size() == 2 &&
-                                 ending.errors[1].line.ends_with("[srun-silent]");
-  if (ending.errors.size() != 1 && !is_told_on_waking) return "the cause is not told once";
+  if (ending.errors.size() != 1) return "the cause is not told once";
   if (!tells_the_cause(scenario, ending, ending.errors[0].line)) return "the cause is wrong";
   const bool only_task_can_tell =
       fault.part == Part::leader &&
-      (scenario.nodes == 1 || started > 0 || ending.fences_before_fault >= ending.fences - 1);
-  const Time allowed = (only_task_can_tell ? 2 * timeout + 31s : timeout + 20s) +
-                       (fault.lasts < for_ever ? fault.lasts + 8s : 0s);
+      (scenario.nodes == 1 || started > 0 || ending.rounds_before_fault >= ending.rounds - 1);
+  const Time allowed =
+      (only_task_can_tell ? 2 * timeout + 31s : timeout + (fault.part == Part::plugin ? 11s : 6s)) +
+      (fault.lasts < for_ever ? fault.lasts + 8s : 0s);
   return ending.errors[0].since_progress <= allowed ? "" : "the cause is told late";
 }
 
@@ -200,23 +190,29 @@ TEST_CASE("simulation: whatever hangs, dies or is late, the launch ends and its 
       causes.insert(error.line.substr(error.line.rfind('[')));
   }
   CHECK(causes == std::set<std::string>{"[file-system-hung]", "[memlock-low]", "[node-silent]",
-                                        "[probe-crashed]", "[probe-hung]", "[slurmd-away]", "[srun-silent]",
+                                        "[plugin-absent]", "[probe-crashed]", "[probe-hung]", "[srun-silent]",
                                         "[task-silent]"});
 }
 
-TEST_CASE("simulation: a first node whose slurmd comes back late still tells of it") {
-  CHECK(only_error_of(random_scenario(2661)) ==
-        "presto: error: n1: slurmd did not pass on the other nodes' messages within 2 s [slurmd-away]");
+TEST_CASE("simulation: a node in a long Prolog or with a slow image is waited for, and named") {
+  for (const Part part : {Part::prolog, Part::image}) {
+    const Ending ending =
+        simulate_and_judge(with_fault(sound_launch(3, 2), {.part = part, .lasts = 15min, .node = 1}));
+    REQUIRE(ending.notes.size() == 1);
+    CHECK(ending.notes[0].starts_with("presto: note: n2: waiting"));
+  }
 }
 
-TEST_CASE("simulation: a sound launch takes no more fences than its checks need") {
+TEST_CASE("simulation: a srun that is stopped for long tells so once, and blames no node") {
+  CHECK(only_error_of(with_fault(sound_launch(5, 2), {.part = Part::srun, .lasts = 60s, .point = 12})) ==
+        "presto: error: srun did not pass on the nodes' messages within 6 s [srun-silent]");
+}
+
+TEST_CASE("simulation: a sound launch takes no more rounds than its checks need") {
   Scenario scenario = sound_launch(3, 2);
-  CHECK(simulate_and_judge(scenario).fences == 4);
+  CHECK(simulate_and_judge(scenario).rounds == 4);
   scenario.request.verify = Verify::node;
-  CHECK(simulate_and_judge(scenario).fences == 3);
-  scenario.request.fabric = Fabric::off;
-  CHECK(simulate_and_judge(scenario).fences == 2);
-  CHECK(simulate_and_judge(sound_launch(1, 2)).fences == 0);
+  CHECK(simulate_and_judge(scenario).rounds == 3);
 }
 
 TEST_CASE("simulation: slots whose addresses reach nobody start on the node's") {
@@ -230,15 +226,14 @@ TEST_CASE("simulation: a hung task is not called a dead node") {
   }
 }
 
-TEST_CASE("simulation: of 100 nodes, the one whose slurmd is away is named once") {
-  CHECK(only_error_of(with_fault(sound_launch(100, 1, 2s),
-                                 {.part = Part::slurmd, .dies = true, .node = 56, .point = 14})) ==
-        "presto: error: n57: slurmd did not pass on the other nodes' messages within 2 s [slurmd-away]");
+TEST_CASE("simulation: of 100 nodes, the one without the plugin is named once") {
+  CHECK(only_error_of(with_fault(sound_launch(100, 1, 2s), {.part = Part::plugin, .node = 56})) ==
+        "presto: error: n57: no word from the plugin within 2 s [node-silent]");
 }
 
 TEST_CASE("simulation: of 1,000 nodes, the one that dies in the proof is named once") {
   CHECK(only_error_of(with_fault(sound_launch(1000, 1, 2s),
-                                 {.part = Part::node, .dies = true, .node = 776, .point = 21})) ==
+                                 {.part = Part::node, .dies = true, .node = 776, .point = 14})) ==
         "presto: error: n777: no word from the plugin within 2 s [node-silent]");
 }
 

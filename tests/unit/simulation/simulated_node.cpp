@@ -6,110 +6,82 @@
 namespace presto::test {
 namespace {
 
-std::string simulated_name(int node) {
-  return text("n{}", node + 1);
-}
-
-// An address tells its node.
 std::string simulated_address(int node, bool is_node_address) {
   return text("10.{}.{}.{}", is_node_address ? 1 : 2, node / 256, node % 256);
-}
-
-int node_at(const std::string& address) {
-  return 256 * std::stoi(address.substr(5)) + std::stoi(address.substr(address.rfind('.') + 1));
-}
-
-// The real mailboxes would overwrite a third.
-template <typename Message>
-void put_in_mailbox(std::deque<Message>& mailbox, const Message& message) {
-  if (mailbox.size() == 2) throw std::logic_error("a mailbox overflows");
-  mailbox.push_back(message);
-}
-
-template <typename Message>
-std::optional<Message> take_from_mailbox(VirtualTime& time, std::deque<Message>& mailbox,
-                                         const Deadline& deadline) {
-  if (!time.wait([&] { return !mailbox.empty(); }, deadline)) return std::nullopt;
-  std::optional<Message> message = std::move(mailbox.front());
-  mailbox.pop_front();
-  return message;
 }
 
 }  // namespace
 
 class SimulatedNode::Task : public TaskServices {
  public:
-  Task(SimulatedNode& node, int slot) : node_(node), slot_(slot) {}
+  Task(SimulatedNode& node, int slot)
+      : own_end(node.time_), leaders_end(node.time_), node_(node), slot_(slot) {
+    own_end.deliver = [this](const Message& message) {
+      node_.reach_point();
+      leaders_end.arrive(message);
+    };
+  }
 
-  void run() { end(follow_leader(slot_, node_.scenario_.request.timeout, "view", *this).outcome); }
+  void run() {
+    has_come = true;
+    own_end.send({"description"});
+    end(follow_leader(slot_, node_.scenario_.request.timeout, own_end, *this).outcome);
+  }
+
+  // A worker ends as soon as it has started.
   void end(Outcome outcome) {
     if (std::exchange(has_ended, true)) return;
-    node_.time_.kill(process);
-    if (node_.leaders_parent_ == slot_) node_.time_.kill(node_.leader_);
-    node_.events_.end_task(node_.node_, outcome);
+    node_.time_.kill(own_end.reader);
+    if (node_.leaders_parent_ == slot_) node_.end_leader({.death = "was killed"});
+    if (outcome == Outcome::start) ++node_.workers_started_;
+    node_.srun_.end_task(node_.node_, outcome != Outcome::start && outcome != Outcome::withdraw);
   }
 
-  void answer(const std::string& message) override {
-    node_.reach_point();
-    put_in_mailbox(answers, message);
-    node_.time_.wake(node_.leader_);
-  }
-  std::optional<TaskOrder> await_order(const Deadline& deadline) override {
-    return take_from_mailbox(node_.time_, orders, deadline);
-  }
-  unsigned leader_signs_of_life() override { return node_.signs_of_life_; }
-  bool start_leader(const Deadline& tasks_arrive) override {
+  bool start_leader() override {
     if (node_.leaders_parent_ >= 0) return false;
-    node_.start_leader(slot_, tasks_arrive);
+    node_.start_leader(slot_);
     return true;
   }
   std::optional<LeaderEnd> await_leader(const Deadline& deadline) override {
     node_.time_.wait([&] { return node_.leader_end_.has_value(); }, deadline);
     return node_.leader_end_;
   }
-  Findings set_up(const TaskOrder& /*order*/) override {
-    node_.reach_point();
-    use_file_system();
-    return {};
-  }
-  void undo_set_up() override { use_file_system(); }
-  void tell_user(const Finding& finding) override {
-    node_.tell_user(render_findings(at_node({finding}, simulated_name(node_.node_))));
+  Findings bind(const IdSet& /*cpus*/, const IdSet& /*numa_nodes*/) override { return {}; }
+  void tell_user(Finding finding) override {
+    node_.tell_user(render_findings(at_node({std::move(finding)}, simulated_name(node_.node_))));
   }
 
-  VirtualTime::Process* process = nullptr;
-  std::deque<TaskOrder> orders;
-  std::deque<std::string> answers;
+  SimulatedLink own_end;
+  SimulatedLink leaders_end;
+  bool has_come = false;
   bool has_ended = false;
 
  private:
-  void use_file_system() {
-    if (node_.scenario_.request.run_folder.empty()) return;
-    node_.time_.freeze(process, node_.file_system_ready_ - node_.time_.now());
-    node_.time_.take_signals();
-  }
-
   SimulatedNode& node_;
   int slot_;
 };
 
-SimulatedNode::SimulatedNode(const Scenario& scenario, int node, SimulatedSlurm& slurm,
-                             const StepEvents& events)
+SimulatedNode::SimulatedNode(const Scenario& scenario, int node, SimulatedSrun& srun, int& workers_started,
+                             std::function<void()> on_point)
     : scenario_(scenario),
       node_(node),
-      slurm_(slurm),
-      time_(slurm.time),
-      events_(events),
-      leader_(slurm.hosts[node].leader),
-      exchange_(slurm, node, [this] { reach_point(); }) {
+      srun_(srun),
+      time_(srun.time),
+      workers_started_(workers_started),
+      on_point_(std::move(on_point)),
+      to_srun_(srun.time) {
   for (int slot = 0; slot < scenario.slots; ++slot) tasks_.push_back(std::make_unique<Task>(*this, slot));
+  to_srun_.deliver = [this](const Message& message) {
+    reach_point();
+    srun_.send_to_srun(peer_, message);
+  };
 }
 
 SimulatedNode::~SimulatedNode() = default;
 
 void SimulatedNode::start_tasks(Time delay) {
   for (const std::unique_ptr<Task>& task : tasks_) {
-    task->process = time_.spawn([&task, this, start = delay + slurm_.latency()] {
+    task->own_end.reader = time_.spawn([&task, this, start = delay + srun_.latency()] {
       time_.sleep(start);
       task->run();
     });
@@ -124,7 +96,7 @@ void SimulatedNode::suffer(const Fault& fault) {
   const bool is_whole_node = fault.part == Part::node;
   for (int slot = 0; slot < scenario_.slots; ++slot) {
     if (!is_whole_node && (fault.part != Part::task || slot != fault.slot)) continue;
-    time_.freeze(tasks_[slot]->process, fault.lasts);
+    time_.freeze(tasks_[slot]->own_end.reader, fault.lasts);
     if (fault.dies && !is_whole_node) tasks_[slot]->end(Outcome::fail);
   }
   if (is_whole_node) time_.freeze(leader_, fault.lasts);
@@ -139,7 +111,7 @@ void SimulatedNode::suffer(const Fault& fault) {
 
 void SimulatedNode::reach_point() {
   time_.take_signals();
-  events_.reach_point(node_);
+  on_point_();
   time_.take_signals();
 }
 
@@ -150,55 +122,58 @@ void SimulatedNode::strike_leader() {
 }
 
 void SimulatedNode::end_leader(LeaderEnd end) {
-  if (!leader_end_) leader_end_ = std::move(end);
+  if (leader_end_) return;
+  leader_end_ = std::move(end);
   time_.kill(leader_);
-  time_.wake(tasks_[leaders_parent_]->process);
+  if (peer_ >= 0) srun_.send_to_srun(peer_, std::nullopt);
+  for (const std::unique_ptr<Task>& task : tasks_) {
+    if (task->has_come) task->own_end.close();
+  }
 }
 
-void SimulatedNode::start_leader(int parent_slot, const Deadline& tasks_arrive) {
+void SimulatedNode::start_leader(int parent_slot) {
   leaders_parent_ = parent_slot;
-  leader_ = time_.spawn([=, this] {
+  to_srun_.reader = leader_ = time_.spawn([=, this] {
     const LaunchPlace place{.request = scenario_.request,
                             .node_name = simulated_name(node_),
                             .node = node_,
                             .nodes = scenario_.nodes,
                             .slots = scenario_.slots,
-                            .workers = scenario_.nodes * scenario_.slots,
-                            .tasks_arrive = tasks_arrive};
-    const Outcome outcome = lead_node(place, &exchange_, *this, *this);
+                            .is_late = parent_slot != 0};
+    peer_ = srun_.connect(node_, to_srun::lead, &to_srun_);
+    const Outcome outcome = lead_node(place, to_srun_, *this, *this);
     time_.take_signals();
     end_leader({outcome});
   });
+  for (const std::unique_ptr<Task>& task : tasks_) task->leaders_end.reader = leader_;
   strike_leader();
 }
 
-void SimulatedNode::post(int slot, const TaskOrder& order) {
-  reach_point();
-  put_in_mailbox(tasks_.at(slot)->orders, order);
-  time_.wake(tasks_[slot]->process);
+void SimulatedNode::post(int slot, const Message& order) {
+  if (order[0] != task_order::alive) reach_point();
+  if (tasks_.at(slot)->has_come) tasks_[slot]->own_end.arrive(order);
 }
 
-std::optional<std::string> SimulatedNode::await(int slot, const Deadline& deadline) {
-  return take_from_mailbox(time_, tasks_.at(slot)->answers, deadline);
-}
-
-bool SimulatedNode::has_read_all(int slot) {
-  return tasks_.at(slot)->orders.empty();
-}
-
-// As where the task is stuck in the kernel, so that the protocol cannot count on it.
-void SimulatedNode::kill(int slot) {
-  reach_point();
-  if (scenario_.seed % 2 == 0) tasks_.at(slot)->end(Outcome::fail);
+std::optional<Message> SimulatedNode::await(int slot, const Deadline& deadline) {
+  return tasks_.at(slot)->leaders_end.receive(deadline);
 }
 
 // False if something that is `ready` at that time and then takes up to `work` does not end by the deadline.
 bool SimulatedNode::await_time(const Time& ready, Time work, const Deadline& deadline) {
   reach_point();
-  const Time takes = std::max(ready - time_.now(), Time(0)) + work * slurm_.dice.from(1, 100) / 100;
+  const Time takes = std::max(ready - time_.now(), Time(0)) + work * srun_.dice.from(1, 100) / 100;
   const Time left = std::chrono::milliseconds(deadline.milliseconds_left());
   time_.sleep(std::min(takes, left));
   return takes <= left || ready + work < time_.now();
+}
+
+bool SimulatedNode::await_file_system(const Deadline& deadline) {
+  return scenario_.request.run_folder.empty() ||
+         await_time(file_system_ready_, Time(scenario_.request.timeout) / 60, deadline);
+}
+
+std::optional<Findings> SimulatedNode::await_set_up(const Deadline& deadline) {
+  return await_file_system(deadline) ? std::optional(Findings{}) : std::nullopt;
 }
 
 Findings SimulatedNode::await_probe(const Deadline& deadline) {
@@ -207,18 +182,18 @@ Findings SimulatedNode::await_probe(const Deadline& deadline) {
   return {make_finding(Code::probe_hung, "the probe hung", "Read dmesg.")};
 }
 
-Plan SimulatedNode::prepare(const std::vector<std::string>& views, bool node_address) {
+Plan SimulatedNode::prepare(const std::vector<std::string>& tasks, bool node_address) {
   reach_point();
   has_node_address_ = node_address;
   Plan plan{.fabric = scenario_.request.fabric};
-  for (int slot = 0; slot < std::ssize(views); ++slot) {
+  for (int slot = 0; slot < std::ssize(tasks); ++slot) {
     plan.slots.push_back(
         {.index = slot, .address = simulated_address(node_, node_address), .http_port = 10000 + 10 * slot});
   }
   return plan;
 }
 
-// On real nodes these reads are spread over the whole step.
+// Only some ask, which keeps a large step quick.
 void SimulatedNode::follow_routes(Plan& /*plan*/,
                                   const std::function<std::vector<std::string>()>& addresses_of_peers) {
   if (node_ < 4) addresses_of_peers();
@@ -257,29 +232,17 @@ NodeResult SimulatedNode::try_legs(const Round& round, const ProofNode& target, 
 
 std::optional<Findings> SimulatedNode::write_run_folder(const StepRecord& /*record*/, const Proof& /*proof*/,
                                                         const Deadline& deadline) {
-  if (await_time(file_system_ready_, Time(scenario_.request.timeout) / 30, deadline)) return Findings{};
-  return std::nullopt;
+  return await_set_up(deadline);
 }
 
-std::vector<int> SimulatedNode::connect_to_slurmds(const std::vector<std::string>& addresses) {
-  std::vector<int> failures;
-  for (const std::string& address : addresses) {
-    const SlurmHost& host = slurm_.hosts.at(address == "127.0.0.1" ? node_ : node_at(address));
-    failures.push_back(time_.now() < host.slurmd_away_until ? host.slurmd_errno : 0);
-  }
-  time_.sleep(std::chrono::milliseconds(std::ranges::count(failures, 0) < std::ssize(failures) ? 1500 : 1));
-  return failures;
-}
-
-std::vector<std::string> SimulatedNode::node_names() {
-  std::vector<std::string> names;
-  for (int node = 0; node < scenario_.nodes; ++node) names.push_back(simulated_name(node));
-  return names;
+std::vector<Environment> SimulatedNode::release_workers(const Plan& plan) {
+  reach_point();
+  return std::vector<Environment>(plan.slots.size());
 }
 
 void SimulatedNode::tell_user(const std::string& lines) {
   reach_point();
-  events_.print(node_, lines);
+  srun_.print_for(node_, lines);
 }
 
 }  // namespace presto::test

@@ -71,6 +71,13 @@ void VirtualTime::suspend_all(Time time) {
   RunningClock::note_resumed();
 }
 
+void VirtualTime::never_suspended(const std::function<void()>& work) {
+  const auto stopped = std::chrono::duration_cast<Time>(RunningClock::time_stopped());
+  time_suspended += stopped;
+  work();
+  time_suspended -= stopped;
+}
+
 void VirtualTime::after(Time delay, std::function<void()> event) {
   events_.emplace(now_ + delay, std::move(event));
 }

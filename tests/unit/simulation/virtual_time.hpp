@@ -39,6 +39,9 @@ class VirtualTime {
   // All processes are stopped for this long and then get SIGCONT.
   static void suspend_all(Time time);
 
+  // Runs `work` on a clock that no suspension has stopped.
+  static void never_suspended(const std::function<void()>& work);
+
   // For the process that runs.
   bool wait(const std::function<bool()>& condition, const Deadline& deadline);
   void sleep(Time time);
