@@ -23,13 +23,21 @@ bool is_users(const Environment& variables, const char* name, std::string_view o
 
 }  // namespace
 
+// A buffered log comes when its process may be gone, and tells the variables only after its first lines. So all
+// lines are read before any is passed on.
 std::string WorkerLog::take(std::string_view bytes) {
-  std::string for_user;
+  std::vector<std::pair<pid_t, std::string>> lines;
   for (const char c : bytes) {
     partial_line_ += c;
     if (c != '\n' && partial_line_.size() < max_log_line_bytes) continue;
-    if (read_line(partial_line_)) for_user += partial_line_;
-    partial_line_.clear();
+    const UcxLogLine parsed = parse_ucx_log_line(partial_line_);
+    if (parsed.process != 0) last_writer_ = parsed.process;  // older releases name no process in a table
+    news_ |= process_of(last_writer_).reader.read(parsed);
+    lines.emplace_back(last_writer_, std::exchange(partial_line_, {}));
+  }
+  std::string for_user;
+  for (const auto& [writer, line] : lines) {
+    if (is_for_user(process_of(writer), parse_ucx_log_line(line))) for_user += line;
   }
   return for_user;
 }
@@ -46,11 +54,7 @@ WorkerLog::Process& WorkerLog::process_of(pid_t id) {
   return process;
 }
 
-bool WorkerLog::read_line(std::string_view line) {
-  const UcxLogLine parsed = parse_ucx_log_line(line);
-  if (parsed.process != 0) last_writer_ = parsed.process;  // older releases name no process in a table
-  Process& process = process_of(last_writer_);
-  news_ |= process.reader.read(parsed);
+bool WorkerLog::is_for_user(const Process& process, const UcxLogLine& parsed) {
   if (!parsed.is_for_record()) return true;
   // A short-lived process may be gone before its environment is read, but UCX tells its variables too.
   const Environment& variables =

@@ -36,7 +36,7 @@ class WorkerLog {
   };
 
   Process& process_of(pid_t id);
-  bool read_line(std::string_view line);  // true if it is for the user
+  static bool is_for_user(const Process& process, const UcxLogLine& parsed);
 
   std::deque<Process> processes_;  // the latest few
   pid_t last_writer_ = 0;
