@@ -28,7 +28,7 @@ constexpr const char* course_mesh = "mesh";
 
 class Leader {
  public:
-  Leader(const LaunchPlace& place, Link& srun, TaskMail& mail, NodeServices& services)
+  Leader(const LaunchPlace& place, MessageLink& srun, TaskMail& mail, NodeServices& services)
       : place_(place),
         services_(services),
         tasks_(mail, place.slots),
@@ -238,7 +238,7 @@ Outcome Leader::lead() {
 
 }  // namespace
 
-Outcome lead_node(const LaunchPlace& place, Link& srun, TaskMail& mail, NodeServices& services) {
+Outcome lead_node(const LaunchPlace& place, MessageLink& srun, TaskMail& mail, NodeServices& services) {
   return Leader(place, srun, mail, services).lead();
 }
 

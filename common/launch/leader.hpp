@@ -19,6 +19,6 @@ struct LaunchPlace {
 };
 
 // Checks this node, agrees on the verdict with the other nodes' leaders, and passes it to the tasks.
-Outcome lead_node(const LaunchPlace& place, Link& srun, TaskMail& mail, NodeServices& services);
+Outcome lead_node(const LaunchPlace& place, MessageLink& srun, TaskMail& mail, NodeServices& services);
 
 }  // namespace presto

@@ -22,7 +22,7 @@ class RelayLost : public std::runtime_error {
 class SrunLink {
  public:
   // `on_waiting` is called every few seconds of a wait.
-  SrunLink(Link& link, std::chrono::milliseconds timeout, std::function<void()> on_waiting)
+  SrunLink(MessageLink& link, std::chrono::milliseconds timeout, std::function<void()> on_waiting)
       : link_(link), timeout_(timeout), on_waiting_(std::move(on_waiting)) {}
 
   void put(const char* topic, std::string value);
@@ -39,7 +39,7 @@ class SrunLink {
  private:
   Message await(const Deadline& deadline);  // empty at the deadline
 
-  Link& link_;
+  MessageLink& link_;
   std::chrono::milliseconds timeout_;
   std::function<void()> on_waiting_;
   Message entry_{to_srun::enter};

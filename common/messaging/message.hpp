@@ -35,9 +35,9 @@ std::string as_frame(const Message& message);
 std::optional<Message> take_frame(std::string& received, std::size_t limit);
 
 // One end of a connection: a socket in the product, and memory in the simulation.
-class Link {
+class MessageLink {
  public:
-  virtual ~Link() = default;
+  virtual ~MessageLink() = default;
 
   virtual void send(const Message& message) = 0;  // never waits
 

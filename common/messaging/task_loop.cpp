@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 class TaskLoop {
  public:
-  TaskLoop(int slot, std::chrono::milliseconds timeout, Link& leader, TaskServices& services)
+  TaskLoop(int slot, std::chrono::milliseconds timeout, MessageLink& leader, TaskServices& services)
       : slot_(slot), timeout_(timeout), leader_(leader), services_(services) {}
 
   TaskEnd run();
@@ -22,7 +22,7 @@ class TaskLoop {
 
   int slot_;
   std::chrono::milliseconds timeout_;
-  Link& leader_;
+  MessageLink& leader_;
   TaskServices& services_;
   bool leads_ = false;
   std::optional<LeaderEnd> leader_end_;
@@ -76,7 +76,8 @@ TaskEnd TaskLoop::run() {
 
 }  // namespace
 
-TaskEnd follow_leader(int slot, std::chrono::milliseconds timeout, Link& leader, TaskServices& services) {
+TaskEnd follow_leader(int slot, std::chrono::milliseconds timeout, MessageLink& leader,
+                      TaskServices& services) {
   return TaskLoop(slot, timeout, leader, services).run();
 }
 

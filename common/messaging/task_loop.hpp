@@ -41,7 +41,8 @@ struct TaskEnd {
   Environment variables;  // with `start`
 };
 
-TaskEnd follow_leader(int slot, std::chrono::milliseconds timeout, Link& leader, TaskServices& services);
+TaskEnd follow_leader(int slot, std::chrono::milliseconds timeout, MessageLink& leader,
+                      TaskServices& services);
 
 // For tasks that have not reached the plugin in that time.
 Finding absent_tasks(const IdSet& slots, std::chrono::milliseconds waited);

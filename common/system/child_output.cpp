@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <csignal>
 #include <system_error>
-#include <thread>
 
+#include "common/system/child_process.hpp"
 #include "common/system/descriptor.hpp"
 
 namespace presto {
@@ -24,13 +24,6 @@ namespace {
   // Libraries print banners about input that they go on to read well.
   ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
   ::_exit(work(output) ? 0 : 1);
-}
-
-// A child that is stuck in a driver does not die of SIGKILL, and is left behind.
-void reap_killed_child(pid_t child) {
-  const Deadline deadline(std::chrono::milliseconds(200));
-  while (::waitpid(child, nullptr, WNOHANG) == 0 && !deadline.passed())
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace
@@ -51,14 +44,10 @@ ChildOutput output_of_child(const std::function<bool(int)>& work, const Deadline
     if (got > 0) result.bytes.append(buffer.data(), static_cast<std::size_t>(got));
     result.timed_out = got > 0;
   }
-  if (result.timed_out) {
-    ::kill(child, SIGKILL);
-    reap_killed_child(child);
-    return result;
-  }
-  int status = 0;
-  ::waitpid(child, &status, 0);
-  result.succeeded = status == 0;
+  if (result.timed_out) ::kill(child, SIGKILL);
+  // A child that is stuck in a driver does not die of SIGKILL, and is left behind.
+  const Deadline to_end(std::chrono::milliseconds(result.timed_out ? 200 : 5000));
+  result.succeeded = await_child(child, to_end) == 0 && !result.timed_out;
   return result;
 }
 

@@ -10,7 +10,7 @@ namespace presto {
 
 // Messages over a stream socket. What the socket does not take at once is kept, and goes out during later
 // calls. It raises no SIGPIPE, and a damaged message ends it.
-class MessageSocket : public Link {
+class MessageSocket : public MessageLink {
  public:
   explicit MessageSocket(Descriptor socket) : socket_(std::move(socket)), has_ended_(!socket_) {}
 

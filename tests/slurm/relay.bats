@@ -20,6 +20,9 @@ port_range() {
   export SLURM_CONF=$CLUSTER/port-range.conf
 }
 
+# Of srun's listeners only ours takes IPv6 too.
+relay_port() { ss -Hltn6 'sport >= 60001' | grep -oP ':\K600\d\d'; }
+
 # firewall MATCH: the login node refuses new connections that match, but for slurmctld's.
 firewall() {
   nft "add table inet wall; add chain inet wall nodes { type filter hook input priority 0; }
@@ -38,8 +41,7 @@ firewall() {
   in_background as-user srun "${step[@]}" sh -c 'echo started; until [ -e go ]; do sleep 0.1; done' > log 2>&1
   srun=$!
   eventually grep -q started log
-  # Of srun's listeners only ours takes IPv6 too.
-  port=$(ss -Hltn6 'sport >= 60001' | grep -oP ':\K600\d\d')
+  port=$(relay_port)
   # A wrong secret, and then the first node's greeting and failure; a message that is too long.
   frames='my @all = (["0" x 32], [qw(greet 0 0 n1 2 n1)]); print pack("N/a", pack("(N/a)*", @$_)) for @all'
   { perl -e "$frames" && sleep 20; } 3>&- 4>&- | { timeout 10 socat -t 0 - "TCP:127.0.0.1:$port" && touch dropped-1; } &
@@ -51,7 +53,19 @@ firewall() {
 }
 
 @test "nodes that cannot reach srun's port say so once" {
-  refused srun-unreachable "${step[@]}" --export=ALL,SLURM_PRESTO_PORT=1
+  port_range 60001-60010
+  # A node asks its daemon before its agents call, which gives the time to close the port.
+  mapfile -t daemons < <(cat "$CLUSTER"/n?.service)
+  kill -STOP "${daemons[@]}"
+  in_background as-user srun "${step[@]}" touch worker-ran > log 2>&1
+  srun=$!
+  eventually relay_port
+  firewall "tcp dport $(relay_port)"
+  kill -CONT "${daemons[@]}"
+  wait "$srun" || status=$?
+  [[ $status != 0 && ! -e worker-ran ]]
+  output=$(< log)
+  is "$(lines_with '[srun-unreachable]')" 1
   [[ $output != *plugin-absent* && $output == *"Connection refused"* ]]
 }
 

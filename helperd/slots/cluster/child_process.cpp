@@ -1,11 +1,9 @@
 #include "helperd/slots/cluster/child_process.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <system_error>
@@ -32,23 +30,6 @@ sigset_t stop_signals() {
   return signals;
 }
 
-// A pipe that a detached srun kept open would hang `uri=$(presto-slots cluster up)`.
-bool keep_only_log(const char* log, const std::vector<int>& inherited) {
-  for (const int number : inherited) ::fcntl(number, F_SETFD, FD_CLOEXEC);
-  const int input = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
-  const int output = ::open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  return ::dup2(input, STDIN_FILENO) >= 0 && ::dup2(output, STDOUT_FILENO) >= 0 &&
-         ::dup2(output, STDERR_FILENO) >= 0;
-}
-
-std::vector<int> descriptors_above_stderr() {
-  std::vector<int> numbers;
-  for (const std::string& name : list_folder("/proc/self/fd")) {
-    if (parse_integer(name) > STDERR_FILENO) numbers.push_back(static_cast<int>(*parse_integer(name)));
-  }
-  return numbers;
-}
-
 [[noreturn]] void refuse_child(const std::string& program, int fault) {
   throw Refusal(make_finding(Code::command_failed, text("cannot run {}: {}", program, describe_errno(fault)),
                              "Name a program that is on the PATH, or give its path. A script's first line "
@@ -58,45 +39,30 @@ std::vector<int> descriptors_above_stderr() {
 }  // namespace
 
 pid_t start_child(std::vector<std::string> words, const ChildOptions& options) {
-  std::vector<std::string> entries = environment_entries(options.environment);
-  const std::vector<char*> arguments = c_strings(words);
-  const std::vector<char*> variables = c_strings(entries);
-  const std::vector<int> inherited = descriptors_above_stderr();
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) refuse_child(words[0], errno);
-  const Descriptor fault_reader(ends[0]);
-  Descriptor fault_writer(ends[1]);
-
-  const pid_t child = ::fork();
-  if (child == 0) {
-    if (options.group == ChildOptions::Group::own) ::setpgid(0, 0);
-    if (options.group == ChildOptions::Group::own_session) ::setsid();
-    if (!options.outlives_us) ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (options.prints_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
-    sigset_t none;
-    ::sigemptyset(&none);
-    ::sigprocmask(SIG_SETMASK, &none, nullptr);
-    if (options.log.empty() || keep_only_log(options.log.c_str(), inherited))
-      ::execvpe(arguments[0], arguments.data(), variables.data());
-    const auto fault = static_cast<char>(errno);
-    write_all(fault_writer.get(), {&fault, 1});
-    ::_exit(1);
+  const std::string program = words.at(0);
+  SpawnRequest request{.words = std::move(words),
+                       .environment = options.environment,
+                       .group = options.group,
+                       .signal_at_our_end = options.outlives_us ? 0 : SIGTERM,
+                       .prints_to_stderr = options.prints_to_stderr};
+  Descriptor log;
+  if (!options.log.empty()) {
+    log.reset(::open(options.log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+    if (!log) refuse_child(program, errno);
+    // A pipe that a detached srun kept open would hang `uri=$(presto-slots cluster up)`.
+    request.descriptors = {-1, log.get(), log.get()};
   }
-  if (child < 0) refuse_child(words[0], errno);
-  fault_writer.reset();
-  unsigned char fault = 0;
-  if (::read(fault_reader.get(), &fault, 1) != 1) return child;
-  ::waitpid(child, nullptr, 0);
-  refuse_child(words[0], fault);
+  try {
+    return spawn(std::move(request));
+  } catch (const std::system_error& fault) {
+    refuse_child(program, fault.code().value());
+  }
 }
 
 std::optional<int> collect_child(pid_t child) {
-  int status = 0;
-  const pid_t ended = ::waitpid(child, &status, WNOHANG);
-  if (ended < 0)
-    throw std::system_error(errno, std::generic_category(), "cannot learn how the client has ended");
-  if (ended == 0) return std::nullopt;
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  const std::optional<int> status = await_child(child, Deadline({}));
+  if (!status) return std::nullopt;
+  return WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status);
 }
 
 std::vector<pid_t> with_descendants(pid_t process) {

@@ -7,13 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "common/base/environment.hpp"
+#include "common/system/child_process.hpp"
 
 namespace presto {
 
 struct ChildOptions {
-  // In a session of its own, Ctrl-C at the terminal does not reach it.
-  enum class Group { ours, own, own_session };
+  using Group = SpawnRequest::Group;
 
   Environment environment;
   Group group = Group::ours;

@@ -9,7 +9,7 @@
 
 namespace presto::test {
 
-class SimulatedLink : public Link {
+class SimulatedLink : public MessageLink {
  public:
   explicit SimulatedLink(VirtualTime& time) : time_(time) {}
 
