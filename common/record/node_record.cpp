@@ -10,13 +10,14 @@ constexpr int node_record_version = 1;
 
 PRESTO_JSON_FIELDS(DeviceTraffic, device, is_rail, unit, received, sent)
 PRESTO_JSON_FIELDS(Traffic, milliseconds, devices)
+PRESTO_JSON_FIELDS(GpuUse, span_ms, busy_percent, memory_mib, samples)
 PRESTO_JSON_FIELDS(UcxConnection, lanes, large_messages)
 PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, rdma_within_node, warnings,
                    has_tcp_context)
 PRESTO_JSON_FIELDS(WorkerIntent, rails, interfaces, numa_nodes, listener)
 PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, program, cpus, ucx, tcp_peers,
                    wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node,
-                   resident_bytes_when_measured)
+                   resident_bytes_when_measured, gpu)
 PRESTO_JSON_FIELDS(NodeRecord, node, fabric, node_count, image, kernel, updated, ended, recorder_cpu_ms,
                    workers, traffic)
 
@@ -61,6 +62,9 @@ NodeRecord parse_node_record(std::string_view bytes) {
     throw std::invalid_argument("it names no node or worker");
   for (const WorkerRecord& worker : record.workers) {
     if (worker.worker < 0) throw std::invalid_argument("a worker's number is negative");
+    if (worker.gpu && (worker.gpu->span_ms == 0 || worker.gpu->busy_percent.empty() ||
+                       worker.gpu->busy_percent.size() != worker.gpu->memory_mib.size()))
+      throw std::invalid_argument("a GPU's samples do not match their times");
   }
   const std::vector<std::uint64_t>& times = record.traffic.milliseconds;
   const auto fits = [&](const std::vector<std::uint64_t>& totals) {

@@ -58,6 +58,7 @@ struct WorkerRecord {
   std::optional<std::uint64_t> peak_memory_bytes;
   std::map<std::string, std::uint64_t> memory_by_numa_node;  // at the largest size that was measured
   std::uint64_t resident_bytes_when_measured = 0;
+  std::optional<GpuUse> gpu;
 };
 
 struct NodeRecord {

@@ -47,4 +47,27 @@ void TrafficLog::drop_every_second_point() {
   spacing_ms_ = traffic_.milliseconds.back() / traffic_.milliseconds.size();
 }
 
+void GpuUse::add(std::uint64_t since_start_ms, std::uint32_t percent, std::uint32_t mib) {
+  constexpr std::size_t max_spans = 60;
+  for (; since_start_ms / span_ms >= max_spans; span_ms *= 2) {
+    busy_percent.resize(max_spans, percent);
+    memory_mib.resize(max_spans, mib);
+    for (std::size_t i = 0; i < max_spans / 2; ++i) {
+      busy_percent[i] = (busy_percent[2 * i] + busy_percent[2 * i + 1] + (i % 2 == 0 ? 0 : 1)) / 2;
+      memory_mib[i] = std::max(memory_mib[2 * i], memory_mib[2 * i + 1]);
+    }
+    busy_percent.resize(max_spans / 2);
+    memory_mib.resize(max_spans / 2);
+  }
+  if (const std::size_t spans = since_start_ms / span_ms + 1; spans > busy_percent.size()) {
+    busy_percent.resize(spans, percent);
+    memory_mib.resize(spans, mib);
+    samples_in_last_span = percent_sum_of_last_span = 0;
+  }
+  ++samples;
+  percent_sum_of_last_span += percent;
+  busy_percent.back() = percent_sum_of_last_span / ++samples_in_last_span;
+  memory_mib.back() = std::max(memory_mib.back(), mib);
+}
+
 }  // namespace presto

@@ -1,4 +1,4 @@
-// A node's counters over time, in a bounded number of points.
+// A node's counters and a GPU's use over time, in a bounded number of points.
 #pragma once
 
 #include <chrono>
@@ -44,6 +44,19 @@ class TrafficLog {
   Traffic traffic_{.milliseconds = {0}};
   std::vector<RailCounters> previous_;
   std::uint64_t spacing_ms_ = 0;
+};
+
+// How busy and how full a GPU was, in equal spans of time.
+struct GpuUse {
+  std::uint64_t span_ms = 3000;
+  std::vector<std::uint32_t> busy_percent;  // the mean of each span
+  std::vector<std::uint32_t> memory_mib;    // the peak of each span
+  std::uint32_t samples = 0;
+  std::uint32_t samples_in_last_span = 0;
+  std::uint32_t percent_sum_of_last_span = 0;
+
+  // When the spans run out, each two become one. A span without a sample takes the next.
+  void add(std::uint64_t since_start_ms, std::uint32_t percent, std::uint32_t mib);
 };
 
 }  // namespace presto

@@ -1,6 +1,8 @@
 #include "common/record_files/record_files.hpp"
 
 #include <cerrno>
+#include <exception>
+#include <filesystem>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -39,6 +41,28 @@ StoredRecords read_node_records(const std::string& record_folder, const std::vec
     }
   }
   return stored;
+}
+
+std::ifstream open_run_file(const std::string& path) {
+  if (!std::filesystem::is_regular_file(path)) throw std::runtime_error("it is not a regular file");
+  std::ifstream file(path);
+  if (!file) throw std::runtime_error(describe_errno(errno));
+  return file;
+}
+
+void read_kept_queries(const std::string& path, KeptQueries& kept) {
+  std::ifstream file = open_run_file(path);
+  constexpr int max_damaged_lines = 100;
+  std::exception_ptr damage;
+  int damaged = 0;
+  for (std::string line; damaged < max_damaged_lines && std::getline(file, line) && !file.eof();) {
+    try {
+      if (!trim(line).empty()) kept.add_line(line);
+    } catch (const std::exception&) {
+      if (damaged++ == 0) damage = std::current_exception();
+    }
+  }
+  if (damage) std::rethrow_exception(damage);
 }
 
 Finding unreadable_run_file(const std::string& path) {

@@ -1,13 +1,15 @@
 // The folder `record` of a run folder: NODE.json from each node, and NODE.JOB.STEP.ended once its workers are
-// gone.
+// gone. And the queries of a cluster, beside it.
 #pragma once
 
+#include <fstream>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "common/model/finding.hpp"
 #include "common/record/node_record.hpp"
+#include "common/record/query_record.hpp"
 #include "common/run_folder/run_folder.hpp"
 
 namespace presto {
@@ -27,8 +29,15 @@ struct StoredRecords {
 };
 StoredRecords read_node_records(const std::string& record_folder, const std::vector<std::string>& nodes);
 
+// Adds the lines of queries.jsonl, but for a last one that is not yet whole. Throws std::exception if the
+// file is unreadable, or at its end if a line was damaged.
+void read_kept_queries(const std::string& path, KeptQueries& kept);
+
 // In a catch block: says that `path` cannot be read, and why.
 Finding unreadable_run_file(const std::string& path);
+
+// For one that is too large to hold whole. Throws std::exception if it is unreadable or no regular file.
+std::ifstream open_run_file(const std::string& path);
 
 // Throws std::exception if the file is unreadable or larger than any that a step writes.
 std::string read_run_file(const std::string& path);

@@ -25,8 +25,8 @@ in _share/spank-presto/sbatch_ call. *cluster up* leaves it running until *clust
 config and logs in a _run folder_, which all nodes must share.
 
 *presto-slots report* reads the run folder of a step, also while it runs, and tells whether each worker's data took
-the fabric, how the worker ended, and what it used. The step must have had *--presto-record*; what was not recorded
-is shown as unknown. Given two folders, it tells what differs between the runs.
+the fabric, how the worker ended, and what it used. The step must have had *--presto-record*. For a cluster it also
+shows the queries. Given several folders, it tells which run was the fastest, and what differs between them.
 
 What *presto-slots* has to report is a _finding_: a severity, what was seen, a stable code in brackets, and a fix.
 
@@ -45,8 +45,8 @@ What *presto-slots* has to report is a _finding_: a severity, what was seen, a s
 	Bad usage.
 
 *cluster run* exits with its client's status if the cluster lasted as long as the client, and with 128 plus the
-signal's number if a signal stopped it. *cluster status* exits 1 unless every server is up. *report* exits 1 if
-a worker fell back to TCP or the step was refused, and otherwise 2 if a file of the run cannot be read.
+signal's number if a signal stopped it. *cluster status* exits 1 unless every server is up. *report* exits 0 only
+for runs that are known to be sound.
 
 # EXAMPLES
 

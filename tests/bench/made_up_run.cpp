@@ -1,12 +1,17 @@
-// made-up-run DIR NODES: writes the run folder of a recorded step in which worker 9 fell back.
+// made-up-run DIR NODES [QUERIES [SCALE]]: writes the run folder of a recorded step in which worker 9 fell
+// back, and was the slowest of most queries. Those take SCALE times their usual time.
 #include "tests/fixtures/made_up_run.hpp"
 
 #include <cstdlib>
 
 int main(int argc, char** argv) {
-  const int nodes = argc == 3 ? std::atoi(argv[2]) : 0;
+  using namespace presto::test;
+  const int nodes = argc >= 3 ? std::atoi(argv[2]) : 0;
   if (nodes < 2) return 2;
-  std::vector<presto::NodeRecord> records = presto::test::made_up_records(nodes);
-  presto::test::put_on_tcp(records[1].workers[1], "tcp");
-  presto::test::write_made_up_run(argv[1], records);
+  std::vector<presto::NodeRecord> records = made_up_records(nodes);
+  put_on_tcp(records[1].workers[1], "tcp");
+  write_made_up_run(argv[1], records);
+  if (argc > 3)
+    write_made_up_queries(
+        argv[1], made_up_queries(std::atoi(argv[3]), nodes * 8, argc > 4 ? std::atof(argv[4]) : 1, 9));
 }

@@ -39,6 +39,20 @@ released_run() {
   [[ $output == *"placement  workers: 2 -> 16"*"Not compared"*transports* ]]
 }
 
+@test "any number of runs are compared, and PRESTO_RUN_DIR names one" {
+  mkdir sweep
+  for run in 1:1 2:0.5 3:1.01; do made-up-run "sweep/run-${run%:*}" 2 66 "${run#*:}"; done
+  run -1 presto-slots report sweep/*
+  [[ ${lines[0]} == "FASTEST: run-2 took "*", and run-1 took "*"beyond the spread" ]]
+  [[ $output == *"run-3: FELL BACK"*"[worker-slowest]"*"TPCH_Q22 "*" -50%, faster "*" +1%"$'\n'"Sum of 22"* ]]
+  run -1 presto-slots report sweep/* --json
+  [ "$(jq -c '[.queries[0].runs[].change]' <<< "$output")" = '[null,"faster","within spread"]' ]
+  run -1 presto-slots report sweep/* --csv
+  [ "$(grep -c '^sweep/run-[123],' <<< "$output")" = 198 ]
+  PRESTO_RUN_DIR=sweep/run-2 run -1 presto-slots report --json
+  [ "$(jq -c '[.folder, (.queries | length), .repeats[0].finished]' <<< "$output")" = '["sweep/run-2",66,3]' ]
+}
+
 @test "a missing folder, an empty one and a file that is none are named" {
   run -2 presto-slots report absent
   [[ $output == *"absent: No such file or directory [run-file-unreadable]"* ]]
@@ -53,8 +67,7 @@ released_run() {
 }
 
 @test "bad usage is refused with the right form" {
-  run -2 presto-slots report
-  run -2 presto-slots report a b c
+  run -2 env -u PRESTO_RUN_DIR presto-slots report
   run -2 presto-slots report a --json --html
   run -2 presto-slots report a --html page.html
   [[ $output == *"--html > page.html"* ]]

@@ -37,6 +37,20 @@ RunSummary summary_of(const std::vector<NodeRecord>& records) {
   return MadeUpRunFolder(records).report().summary;
 }
 
+std::string figure_of(const RunSummary& summary, std::string_view name) {
+  const auto found =
+      std::ranges::find(summary.figures, name, [](const auto& figure) { return figure.first; });
+  return found == summary.figures.end() ? "" : found->second;
+}
+
+RunComparison compared(const MadeUpRunFolder& first, const MadeUpRunFolder& second) {
+  const RunReport one = first.report();
+  const RunReport other = second.report();
+  RunComparison comparison = compare_runs({&one.run, &other.run});
+  comparison.queries = {};  // which point into the runs
+  return comparison;
+}
+
 }  // namespace
 
 TEST_CASE("report: a clean run has no finding, and its proof is summed up") {
@@ -44,10 +58,22 @@ TEST_CASE("report: a clean run has no finding, and its proof is summed up") {
   const RunReport report = folder.report();
   CHECK(report.summary.findings.empty());
   CHECK(report_as_text(report).starts_with("OK: 32 of 32 workers exchanged over EFA, and none fell back\n"));
-  CHECK(report.summary.figures.back().second ==
-        "512 of 512 legs passed, at 21.5 to 94.5 Gb/s; slowest from gpu2 to gpu3");
-  CHECK(report.run.proof->by_node.cells.at({1, 2}).lowest_gbps == 21.5);
-  CHECK(report.run.proof->by_slot.cells.at({0, 7}).lowest_gbps == 92.5);
+  CHECK(figure_of(report.summary, "Proof") == "512 of 512 legs passed, at 21.5 to 94.5 Gb/s");
+  CHECK(figure_of(report.summary, "Slow legs") == "32, all at rail rdmap145s0:1 of gpu3");
+  CHECK(figure_of(report.summary, "GPU memory") == "75.9 GiB");
+}
+
+TEST_CASE("report: bad legs are named by what they share, and one link by both its ends") {
+  ProofSummary proof{.nodes = {"a", "b", "c", "d"}, .rails = {{{0, 0}, "r0"}, {{0, 1}, "r1"}}};
+  const auto shared = [&](std::vector<ProvenLeg> legs) {
+    proof.legs = std::move(legs);
+    return proof.name_shared_ends(0, proof.legs.size());
+  };
+  CHECK(shared({{{1, 0}, {0, 1}}, {{0, 1}, {2, 0}}}) == "all at rail r1 of a");
+  CHECK(shared({{{1, 0}, {0, 0}}, {{0, 1}, {2, 0}}}) == "all at a");
+  CHECK(shared({{{1, 0}, {2, 0}}, {{2, 1}, {1, 1}}}) == "all between b and c");
+  CHECK(shared({{{1, 0}, {0, 0}}, {{0, 1}, {3, 0}}, {{0, 1}, {2, 0}}, {{2, 0}, {3, 0}}}) ==
+        "3 at a; 1 between c and d");
 }
 
 TEST_CASE("report: each thing that stands out has its finding") {
@@ -86,6 +112,11 @@ TEST_CASE("report: each thing that stands out has its finding") {
   SECTION("load") {
     *odd.cpu_ms *= 3;
     expect("worker-load-uneven", "worker 10 used over twice");
+  }
+  SECTION("a rail with half the others' traffic") {
+    DeviceTraffic& rail = nodes[1].traffic.devices[2];
+    for (std::uint64_t& total : rail.sent) total = 0;
+    expect("rail-underused", "rail rdmap179s0:1 carried");
   }
   SECTION("warnings") {
     odd.ucx.warnings = {"unused variable"};
@@ -242,20 +273,31 @@ TEST_CASE("report: users' text stays text in the page, which loads nothing") {
   worker.ucx.version = worker.ucx.library = nodes[0].traffic.devices[0].device = markup;
   worker.ucx.warnings = {markup};
   worker.ucx.connections[1].lanes = {"srd/" + markup};
-  const std::string page = report_as_html(MadeUpRunFolder(nodes, "<img>").report());
+  nodes[0].node = "<img>";
+  std::vector<QueryRecord> queries = made_up_queries(2, 16);
+  queries[0].query = queries[0].error = queries[1].query = "--" + markup + "\n</script>" + markup;
+  queries[0].state = "FAILED";
+  const MadeUpRunFolder folder(nodes, "<img>");
+  write_made_up_queries(folder.path, queries);
+  std::vector<RunReport> reports;
+  reports.push_back(folder.report());
+  reports.push_back(folder.report());
+  const std::string page = report_as_html(reports[0]) +
+                           comparison_as_html(reports, compare_runs({&reports[0].run, &reports[1].run}));
   CHECK(mentions(page, "&#60;img src=x&#62;&#34;"));
   CHECK_FALSE(mentions(page, "<img"));
   CHECK_FALSE(mentions(page, "://"));
 }
 
 TEST_CASE("report: a damaged file is named, and the rest is read") {
-  const std::string name = GENERATE("step.json", "proof.json", "record/gpu2.json", "counters-gpu2.json");
+  const std::string name =
+      GENERATE("step.json", "proof.json", "record/gpu2.json", "counters-gpu2.json", "queries.jsonl");
   const std::string content =
       GENERATE("", "{\"version\": 1, \"legs\": [{", "[]", "{\"version\": 2}", "\xff\xfe");
   std::vector<NodeRecord> nodes = made_up_records(2);
   put_on_tcp(nodes[0].workers[1], "tcp");
   const MadeUpRunFolder folder(nodes);
-  folder.write(name, content);
+  folder.write(name, name == "queries.jsonl" ? content + "?\n" : content);
   const RunReport report = folder.report();
   REQUIRE(codes(report.run.unreadable) == Strings{"run-file-unreadable"});
   CHECK(mentions(report.run.unreadable[0].message, name));
@@ -287,8 +329,7 @@ TEST_CASE("report: the coordinator's config is compared, and the run folder's ow
     }
     folder->write("coordinator/etc/config.properties", text("query.max-stage-count={}\n", job));
   }
-  const std::vector<RunDifference> differences =
-      compare_runs(first.report().run, second.report().run).differences;
+  const std::vector<RunDifference> differences = compared(first, second).differences;
   REQUIRE(differences.size() == 1);
   CHECK(differences[0].name == "coordinator's query.max-stage-count");
 }
@@ -300,7 +341,7 @@ TEST_CASE("report: a config file that is no text is named, and is not taken for 
     folder->write("worker-0/etc/node.properties", "a.b=1\n");
   first.write("worker-0/etc/config.properties", "c.d=1\n");
   second.write("worker-0/etc/config.properties", std::string(6, '\0'));
-  const RunComparison comparison = compare_runs(first.report().run, second.report().run);
+  const RunComparison comparison = compared(first, second);
   CHECK(comparison.differences.empty());
   REQUIRE(comparison.unreadable.size() == 1);
   CHECK(mentions(comparison.unreadable[0].message, "worker-0/etc/config.properties: it is not text"));
@@ -312,11 +353,138 @@ TEST_CASE("report: a topic that some worker does not tell of is not passed off a
   nodes[1].workers[0].ucx.heard = false;
   const MadeUpRunFolder second(nodes, "second");
   const auto lacks_transports = [&](const MadeUpRunFolder& other) {
-    return std::ranges::count(compare_runs(first.report().run, other.report().run).not_compared,
-                              "transports");
+    return std::ranges::count(compared(first, other).not_compared, "transports");
   };
   CHECK(lacks_transports(first) == 0);
   CHECK(lacks_transports(second) == 1);
+}
+
+TEST_CASE("report: a worker is named if it is the slowest again and again, and not by chance") {
+  const MadeUpRunFolder folder(made_up_records(2));
+  const auto findings_of = [&](const std::vector<QueryRecord>& queries) {
+    write_made_up_queries(folder.path, queries);
+    return folder.report().summary.findings;
+  };
+  CHECK(findings_of(made_up_queries(64, 16)).empty());
+  CHECK(findings_of(made_up_queries(2, 16, 1, 10)).empty());
+  const Findings findings = findings_of(made_up_queries(10, 16, 1, 10));
+  REQUIRE(codes(findings) == Strings{"worker-slowest"});
+  CHECK(findings[0].nodes == Strings{"gpu2"});
+  CHECK(mentions(findings[0].message, "worker 10 was the slowest in 8 of 10 queries; it has slot 2, CPUs"));
+  CHECK_FALSE(QueryTally{.judged = 1000, .times_slowest = {{0, 530}, {1, 470}}}.straggler(2));
+  CHECK(QueryTally{.judged = 1000, .times_slowest = {{0, 300}, {1, 700}}}.straggler(2) == 1);
+}
+
+TEST_CASE(
+    "report: a query that the cluster failed makes the run unsound, and the user's own mistake does not") {
+  const MadeUpRunFolder folder(made_up_records(2));
+  std::vector<QueryRecord> queries = made_up_queries(3, 16);
+  queries[1].state = "FAILED";
+  queries[1].error_type = "USER_ERROR";
+  write_made_up_queries(folder.path, queries);
+  CHECK(folder.report().summary.is_sound());
+  CHECK(figure_of(folder.report().summary, "Queries") == "1 FAILED, 2 FINISHED");
+  queries[1].error_type = "INSUFFICIENT_RESOURCES";
+  write_made_up_queries(folder.path, queries);
+  CHECK(folder.report().summary.headline == "FAILED: 1 of 3 queries failed");
+  CHECK(codes(folder.report().summary.findings) == Strings{"query-failed"});
+}
+
+TEST_CASE(
+    "report: a killed job's queries are read up to the line that was cut, and a later line beats an "
+    "earlier") {
+  const MadeUpRunFolder folder(made_up_records(2));
+  std::vector<QueryRecord> queries = made_up_queries(2, 16);
+  const std::string first = render_query_line(queries[0]);
+  queries[0].query.clear();
+  queries[0].elapsed_us = 7;
+  folder.write("queries.jsonl",
+               first + render_query_line(queries[0]) + render_query_line(queries[1]).substr(0, 50));
+  const RunReport report = folder.report();
+  CHECK(codes(report.summary.findings) == Strings{"queries-incomplete"});
+  const Json listed = parse_json(report_as_json(report)).at("queries");
+  REQUIRE(listed.size() == 1);
+  CHECK(listed[0].at("elapsed_seconds") == 7e-6);
+  CHECK(listed[0].at("query").get<std::string>().starts_with("--TPCH_Q1--\nSELECT"));
+  CHECK(listed[0].at("worker_shares").at(1) == 0.0625);
+}
+
+TEST_CASE(
+    "report: a run is called faster only beyond the spread of its repeats, which a cold start does not "
+    "widen") {
+  const MadeUpRunFolder first(made_up_records(2), "first");
+  const MadeUpRunFolder second(made_up_records(2), "second");
+  const auto write = [](const MadeUpRunFolder& folder, const std::vector<double>& seconds,
+                        const char* join_kind) {
+    std::vector<QueryRecord> queries = made_up_queries(static_cast<int>(seconds.size()), 16);
+    for (std::size_t i = 0; i < seconds.size(); ++i) {
+      queries[i].digest = "the same";
+      queries[i].session["join_distribution_type"] = join_kind;
+      queries[i].elapsed_us = static_cast<std::uint64_t>(seconds[i] * 1e6);
+    }
+    write_made_up_queries(folder.path, queries);
+  };
+  const auto headline = [&](const std::vector<double>& seconds) {
+    write(second, seconds, "BROADCAST");
+    return compared(first, second).headline;
+  };
+  write(first, {9, 2, 2.5, 2.25}, "PARTITIONED");
+  const Timing timing = first.report().summary.repeats.at(0).timing;
+  CHECK(std::tuple(timing.count, timing.median, timing.spread) == std::tuple(4, 2.375, 0.5));
+  CHECK(headline({9, 1, 1.25}).starts_with("FASTEST: presto-second"));
+  CHECK(headline({3, 3.25, 3}).starts_with("FASTEST: presto-first"));
+  CHECK(headline({1, 9, 1.25}).ends_with("which is within the spread"));
+  CHECK(headline({1, 1}).ends_with("with under 3 repeats"));
+  CHECK(compared(first, second).differences.at(0).values == Strings{"PARTITIONED", "BROADCAST"});
+}
+
+TEST_CASE("report: one text in two sessions is two queries") {
+  const MadeUpRunFolder folder(made_up_records(2));
+  std::vector<QueryRecord> queries = made_up_queries(23, 16);
+  CHECK(queries[22].digest == queries[0].digest);
+  queries[22].session["schema"] = "sf1";
+  write_made_up_queries(folder.path, queries);
+  const RunReport report = folder.report();
+  CHECK(report.summary.repeats.at(0).name == "TPCH_Q1 schema=sf1000");
+  CHECK(report.summary.repeats.at(22).name == "TPCH_Q1 schema=sf1");
+}
+
+TEST_CASE("report: no text in the CSV is a formula to a spreadsheet") {
+  const MadeUpRunFolder folder(made_up_records(2));
+  std::vector<QueryRecord> queries = made_up_queries(3, 16);
+  queries[0].query = "=1+\"a\",\nb";
+  queries[1].query = "\t@x";
+  queries[2].query = "--q\n" + std::string(40000, 'x');
+  write_made_up_queries(folder.path, queries);
+  std::vector<RunReport> reports;
+  reports.push_back(folder.report());
+  const std::string csv = queries_as_csv(reports);
+  CHECK(csv.starts_with("run,query,state,elapsed_seconds,"));
+  for (const char* cell : {",\"'=1+\"\"a\"\",\nb\",FINISHED,", ",\"'\t@x\",", ",\"'--q\nxx"})
+    CHECK(mentions(csv, cell));
+  CHECK(csv.size() < 34000);
+}
+
+TEST_CASE("report: a query is read from Presto's answer, with each worker's time") {
+  const QueryRecord query =
+      query_of_presto(parse_presto_json(R"({"queryId": "q", "state": "FINISHED", "query": " SELECT 1\n",
+    "session": {"schema": "s", "systemProperties": {"a": "1"}, "catalogProperties": {"hive": {"s3_secret": "x"}}},
+    "queryStats": {"createTime": "2026-12-30T07:36:16.453Z", "endTime": "2026-12-30T07:37:46.700Z", "elapsedTime": "1.50m",
+      "totalCpuTime": "435.52us", "shuffledDataSize": "1.50kB"},
+    "outputStage": {"latestAttemptExecutionInfo": {"tasks": [
+        {"nodeId": "w0", "stats": {"totalScheduledTimeInNanos": 2000000}},
+        {"nodeId": "coordinator", "stats": {"totalScheduledTimeInNanos": 99000000}}]},
+      "subStages": [{"latestAttemptExecutionInfo": {"tasks": [
+        {"nodeId": "w0", "stats": {"totalScheduledTimeInNanos": 3000000}},
+        {"nodeId": "w1", "stats": {"totalScheduledTimeInNanos": 7000000}}]}}]}})"),
+                      {{"w0", 0}, {"w1", 1}});
+  CHECK(std::tuple(query.query, query.created_ms, query.elapsed_us) ==
+        std::tuple("SELECT 1", 1798616176453, 90247000));
+  CHECK(std::tuple(query.cpu_us, query.exchanged_bytes, query.read_bytes) ==
+        std::tuple(436U, 1536U, std::nullopt));
+  CHECK(query.session == Environment{{"a", "1"}, {"hive.s3_secret", "(hidden)"}, {"schema", "s"}});
+  CHECK(query.workers == std::vector{1, 0});
+  CHECK(query.worker_ms == std::vector<std::uint64_t>{7, 5});
 }
 
 TEST_CASE("report: two runs differ in what was changed, and no secret is shown") {
@@ -330,11 +498,12 @@ TEST_CASE("report: two runs differ in what was changed, and no secret is shown")
   second.write("worker-0/etc/config.properties",
                "task.max-drivers-per-task=9\nnode.id=b\nmy.password=hunter2\n");
   second.write("worker-0/etc/catalog/hive.properties", "hive.login=hunter3\n");
-  const RunReport one = first.report();
-  const RunReport other = second.report();
-  CHECK(compare_runs(one.run, one.run).differences.empty());
-  const RunComparison comparison = compare_runs(one.run, other.run);
-  const std::string words = comparison_as_text(one, other, comparison);
+  CHECK(compared(first, first).differences.empty());
+  std::vector<RunReport> reports;
+  reports.push_back(first.report());
+  reports.push_back(second.report());
+  const RunComparison comparison = compared(first, second);
+  const std::string words = comparison_as_text(reports, comparison);
   for (const char* line :
        {"transports: srd -> tcp (worker 1)\n", "image: /images/presto.sqsh -> /images/new.sqsh\n",
         "UCX_TLS: tcp,srd,cuda_copy -> tcp (worker 1)\n", "per-task: 8 -> 9 (worker 0)\n",
@@ -343,8 +512,7 @@ TEST_CASE("report: two runs differ in what was changed, and no secret is shown")
   }
   CHECK_FALSE(mentions(words, "node.id"));
   CHECK_FALSE(mentions(
-      words + comparison_as_json(one, other, comparison) + comparison_as_html(one, other, comparison),
-      "hunter"));
+      words + comparison_as_json(reports, comparison) + comparison_as_html(reports, comparison), "hunter"));
 }
 
 }  // namespace presto::test

@@ -121,6 +121,16 @@ TEST_CASE("an endless log and an endless run leave a record of bounded size") {
   CHECK(render_node_record(parse_node_record(file)) == file);
 }
 
+TEST_CASE("a week of a GPU's use keeps its mean and its peak in a few spans") {
+  GpuUse use;
+  for (std::uint32_t i = 0; i < 200000; ++i)
+    use.add(i * std::uint64_t{3000}, i % 2 * 80, i == 777 ? 9000 : 100);
+  CHECK(use.busy_percent.size() <= 60);
+  for (const std::uint32_t percent : use.busy_percent) CHECK(std::abs(static_cast<int>(percent) - 40) <= 1);
+  CHECK(use.memory_mib.at(0) == 9000);
+  CHECK(use.memory_mib.at(1) == 100);
+}
+
 TEST_CASE("a counter that is reset takes nothing from the total") {
   TrafficLog log;
   log.watch("rxe0:1", true, {.received_packets = 500, .sent_packets = 0});

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <tuple>
 #include <unordered_map>
 
-#include "common/base/host_range.hpp"
+#include "common/base/format.hpp"
 #include "common/base/json.hpp"
+#include "common/base/strings.hpp"
+#include "common/model/request.hpp"
 
 namespace presto {
 namespace {
@@ -14,16 +18,10 @@ namespace {
 // ...}]}
 class LegReader : public nlohmann::json_sax<Json> {
  public:
-  explicit LegReader(const std::vector<std::string>& nodes) {
-    const std::size_t per_cell =
-        std::max<std::size_t>((nodes.size() + max_heat_map_side - 1) / max_heat_map_side, 1);
-    for (std::size_t first = 0; first < nodes.size(); first += per_cell) {
-      std::vector<std::string> sharing;
-      for (std::size_t i = first; i < std::min(first + per_cell, nodes.size()); ++i) {
-        sharing.push_back(nodes[i]);
-        cell_of_node_[nodes[i]] = first / per_cell;
-      }
-      summary_.by_node.labels.push_back(host_range(sharing));
+  explicit LegReader(const std::vector<Worker>& workers) {
+    for (const Worker& worker : workers) {
+      const LegEnd end{number_of(worker.node), static_cast<std::uint32_t>(worker.slot.index)};
+      if (!worker.slot.rails.empty()) summary_.rails[end] = join(worker.slot.rails, "+");
     }
   }
 
@@ -39,15 +37,13 @@ class LegReader : public nlohmann::json_sax<Json> {
   }
   bool string(string_t& value) override {
     if (depth_ == top && keys_[top] == "mode") summary_.mode = value;
-    if (LegEnd* end = end_with_key("node")) {
-      if (const auto found = cell_of_node_.find(value); found != cell_of_node_.end())
-        end->node = found->second;
-    }
+    if (LegEnd* end = end_with_key("node")) end->node = number_of(value);
     return true;
   }
   bool number_unsigned(number_unsigned_t value) override {
     if (depth_ == top && keys_[top] == "version") version_ = value;
-    if (LegEnd* end = end_with_key("slot")) end->slot = std::min<std::size_t>(value, max_heat_map_side - 1);
+    if (LegEnd* end = end_with_key("slot"))
+      end->slot = static_cast<std::uint32_t>(std::min<number_unsigned_t>(value, max_workers_per_node));
     return number_float(static_cast<double>(value), {});
   }
   bool number_float(number_float_t value, const string_t& /*digits*/) override {
@@ -64,7 +60,10 @@ class LegReader : public nlohmann::json_sax<Json> {
     return true;
   }
   bool end_object() override {
-    if (is_in_leg(in_leg)) add_leg();
+    if (is_in_leg(in_leg)) {
+      if (summary_.nodes.empty()) throw std::invalid_argument("a leg names no node");
+      summary_.legs.push_back(leg_);
+    }
     return end_array();
   }
   bool start_array(std::size_t /*size*/) override {
@@ -86,17 +85,6 @@ class LegReader : public nlohmann::json_sax<Json> {
  private:
   enum Depth : std::size_t { top = 1, in_leg = 3, in_end = 4 };
 
-  struct LegEnd {
-    std::optional<std::size_t> node;
-    std::size_t slot = 0;
-  };
-  struct ReadLeg {
-    LegEnd from;
-    LegEnd to;
-    bool ok = false;
-    std::optional<double> gbps;
-  };
-
   bool is_in_leg(Depth depth) const { return depth_ == depth && keys_[top] == "legs"; }
 
   LegEnd* end_with_key(std::string_view name) {
@@ -105,39 +93,85 @@ class LegReader : public nlohmann::json_sax<Json> {
     return keys_[in_leg] == "to" ? &leg_.to : nullptr;
   }
 
-  void add_leg() {
-    const auto& [from, to, ok, gbps] = leg_;
-    summary_.all.add(ok, gbps);
-    if (from.node && to.node) summary_.by_node.cells[{*from.node, *to.node}].add(ok, gbps);
-    summary_.by_slot.cells[{from.slot, to.slot}].add(ok, gbps);
-    std::vector<std::string>& slots = summary_.by_slot.labels;
-    while (slots.size() <= std::max(from.slot, to.slot))
-      slots.push_back("slot " + std::to_string(slots.size()));
+  std::uint32_t number_of(const std::string& node) {
+    const auto [entry, is_new] =
+        node_numbers_.try_emplace(node, static_cast<std::uint32_t>(summary_.nodes.size()));
+    if (is_new) summary_.nodes.push_back(node);
+    return entry->second;
   }
 
   ProofSummary summary_;
-  std::unordered_map<std::string, std::size_t> cell_of_node_;
+  std::unordered_map<std::string, std::uint32_t> node_numbers_;
   std::size_t depth_ = 0;
   std::array<std::string, in_end + 1> keys_;  // the latest at each depth
-  ReadLeg leg_;
+  ProvenLeg leg_;
   std::uint64_t version_ = 0;
   bool has_legs_ = false;
 };
 
 }  // namespace
 
-void LegTally::add(bool ok, std::optional<double> gbps) {
-  ++legs;
-  failed += ok ? 0 : 1;
-  if (!ok || !gbps) return;
-  lowest_gbps = std::min(lowest_gbps.value_or(*gbps), *gbps);
-  highest_gbps = std::max(highest_gbps.value_or(*gbps), *gbps);
+std::string ProofSummary::name_end(LegEnd end) const {
+  return text("{} slot {}", nodes.at(end.node), end.slot);
 }
 
-ProofSummary summarize_proof(std::istream& file, const std::vector<std::string>& nodes) {
-  LegReader reader(nodes);
+std::string ProofSummary::name_shared_ends(std::size_t first, std::size_t count) const {
+  constexpr std::size_t max_named_places = 3;
+  using Place = std::pair<std::uint32_t, std::string_view>;  // a node, and one of its rails or none
+  const auto places_of = [&](const ProvenLeg& leg) {
+    std::set<Place> places;
+    for (const LegEnd end : {leg.from, leg.to}) {
+      places.emplace(end.node, "");
+      if (rails.contains(end)) places.emplace(end.node, rails.at(end));
+    }
+    return places;
+  };
+  std::vector<ProvenLeg> rest(legs.begin() + static_cast<std::ptrdiff_t>(first),
+                              legs.begin() + static_cast<std::ptrdiff_t>(first + count));
+  std::vector<std::string> parts;
+  while (!rest.empty() && parts.size() < max_named_places) {
+    std::map<Place, std::size_t> counts;
+    for (const ProvenLeg& leg : rest) {
+      for (const Place& place : places_of(leg)) ++counts[place];
+    }
+    const auto [best, most] = *std::ranges::max_element(
+        counts, {}, [](const auto& entry) { return std::pair(entry.second, !entry.first.second.empty()); });
+    // Legs that all join the same two nodes do not tell which end is at fault.
+    std::map<std::uint32_t, std::size_t> legs_at_node;
+    std::erase_if(rest, [&, chosen = best](const ProvenLeg& leg) {
+      if (!places_of(leg).contains(chosen)) return false;
+      ++legs_at_node[leg.from.node == chosen.first ? leg.to.node : leg.from.node];
+      return true;
+    });
+    if (parts.empty() && most * 10 < count) return "spread over many nodes";
+    std::string place =
+        best.second.empty() ? nodes.at(best.first) : text("rail {} of {}", best.second, nodes.at(best.first));
+    const std::uint32_t other = legs_at_node.begin()->first;
+    place = legs_at_node.size() == 1 && other != best.first
+                ? text("between {} and {}", place, nodes.at(other))
+                : "at " + place;
+    parts.push_back(text("{} {}", most == count ? "all" : std::to_string(most), place));
+  }
+  return join(parts, "; ");
+}
+
+ProofSummary summarize_proof(std::istream& file, const std::vector<Worker>& workers) {
+  LegReader reader(workers);
   Json::sax_parse(file, &reader);
-  return reader.result();
+  ProofSummary proof = reader.result();
+  std::vector<ProvenLeg>& legs = proof.legs;
+  std::ranges::stable_sort(legs, {},
+                           [](const ProvenLeg& leg) { return std::tuple(leg.ok, leg.gbps == 0, leg.gbps); });
+  const auto passed = std::ranges::find(legs, true, &ProvenLeg::ok);
+  const auto unmeasured = std::ranges::find(passed, legs.end(), 0.0, &ProvenLeg::gbps);
+  proof.failed = static_cast<std::size_t>(passed - legs.begin());
+  if (passed == unmeasured) return proof;
+  proof.lowest_gbps = passed->gbps;
+  proof.highest_gbps = (unmeasured - 1)->gbps;
+  const double usual = (passed + (unmeasured - passed) * 3 / 4)->gbps;
+  proof.slow = static_cast<std::size_t>(
+      std::ranges::lower_bound(passed, unmeasured, usual / 2, {}, &ProvenLeg::gbps) - passed);
+  return proof;
 }
 
 }  // namespace presto

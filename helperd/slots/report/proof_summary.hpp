@@ -1,4 +1,4 @@
-// proof.json, summed up as it is read: a mesh of a thousand nodes has a million legs.
+// proof.json, kept small as it is read: a mesh of a thousand nodes has a million legs.
 #pragma once
 
 #include <cstdint>
@@ -6,35 +6,43 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
+
+#include "common/model/worker.hpp"
 
 namespace presto {
 
-inline constexpr std::size_t max_heat_map_side = 128;
+struct LegEnd {
+  std::uint32_t node = 0;  // in ProofSummary::nodes
+  std::uint32_t slot = 0;
 
-struct LegTally {
-  std::uint64_t legs = 0;
-  std::uint64_t failed = 0;
-  std::optional<double> lowest_gbps;
-  std::optional<double> highest_gbps;
-
-  void add(bool ok, std::optional<double> gbps);
+  friend auto operator<=>(const LegEnd&, const LegEnd&) = default;
 };
 
-struct HeatMap {
-  std::vector<std::string> labels;                                // of rows and columns alike
-  std::map<std::pair<std::size_t, std::size_t>, LegTally> cells;  // from, to
+struct ProvenLeg {
+  LegEnd from;
+  LegEnd to;
+  double gbps = 0;  // 0: not measured
+  bool ok = false;
 };
 
 struct ProofSummary {
   std::string mode;
-  LegTally all;
-  HeatMap by_node;  // in a large step, neighbouring nodes share a cell
-  HeatMap by_slot;
+  std::vector<std::string> nodes;       // the step's first, in its order
+  std::map<LegEnd, std::string> rails;  // of each slot
+  std::vector<ProvenLeg> legs;          // those that failed, then from the slowest to those without a rate
+  std::size_t failed = 0;
+  std::size_t slow = 0;  // at under half the rate that a quarter of the legs reach
+  std::optional<double> lowest_gbps;
+  std::optional<double> highest_gbps;
+
+  std::string name_end(LegEnd end) const;  // "gpu3 slot 0"
+
+  // What `count` legs from `first` on have in common: "all at rail mlx5_0:1 of gpu3", "9 at gpu3; 7 at gpu8".
+  std::string name_shared_ends(std::size_t first, std::size_t count) const;
 };
 
-// `nodes` are the step's, in its order. Throws std::exception if the file is damaged or of a later version.
-ProofSummary summarize_proof(std::istream& file, const std::vector<std::string>& nodes);
+// Throws std::exception if the file is damaged or of a later version.
+ProofSummary summarize_proof(std::istream& file, const std::vector<Worker>& workers);
 
 }  // namespace presto

@@ -9,7 +9,7 @@ namespace presto {
 
 std::string draw_proof(const ProofSummary& proof);
 
-// A chart for each rail and interface by name, over all nodes. Empty if nothing was counted.
-std::string draw_traffic(const std::vector<NodeRecord>& nodes);
+// A chart over time for each rail and interface by name, and two for the GPUs. Empty if nothing was counted.
+std::string draw_over_time(const StoredRun& run);
 
 }  // namespace presto

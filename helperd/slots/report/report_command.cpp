@@ -1,7 +1,11 @@
+#include <unistd.h>
+
+#include "common/base/environment.hpp"
 #include "common/base/format.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/command/command.hpp"
 #include "helperd/slots/report/report_views.hpp"
+#include "helperd/start/start_contract.hpp"
 
 namespace presto {
 namespace {
@@ -32,28 +36,37 @@ int report_exit_code(const std::vector<RunReport>& reports, const Findings& unre
 }
 
 int run_report(const Invocation& invocation) {
-  const std::vector<std::string>& folders = invocation.operands;
+  std::vector<std::string> folders = invocation.operands;
+  if (folders.empty()) folders.push_back(value_of(parse_environment(environ), run_folder_variable));
   const bool json = invocation.has("json");
   const bool html = invocation.has("html");
-  if (json && html) refuse_usage("report prints one format at a time", "Give --json or --html.");
-  if (folders.empty() || folders.size() > 2 || std::ranges::count(folders, "") > 0) {
-    refuse_usage("report takes one run folder, or two to compare",
-                 "Name the folder of the step's --presto-dir.");
-  }
-  if (html && folders.back().ends_with(".html")) {
-    refuse_usage("--html prints the page, and takes no file", text("Write --html > {}.", folders.back()));
+  if (invocation.values.size() > 1)
+    refuse_usage("report prints one format at a time", "Give --json, --html or --csv.");
+  if (std::ranges::count(folders, "") > 0)
+    refuse_usage("report needs a run folder",
+                 "Name the folder of the step's --presto-dir, or set PRESTO_RUN_DIR.");
+  for (const auto& [format, empty] : invocation.values) {
+    if (folders.back().ends_with('.' + format) && ::access((folders.back() + "/.").c_str(), F_OK) != 0)
+      refuse_usage(text("--{} prints the report, and takes no file", format),
+                   text("Write --{} > {}.", format, folders.back()));
   }
   std::vector<RunReport> reports;
+  reports.reserve(folders.size());
+  std::vector<const StoredRun*> runs;
   Findings unreadable;
-  for (const std::string& folder : folders)
-    unreadable += reports.emplace_back(read_run_report(folder)).run.unreadable;
-  if (reports.size() == 1) {
+  for (const std::string& folder : folders) {
+    runs.push_back(&reports.emplace_back(read_run_report(folder)).run);
+    unreadable += runs.back()->unreadable;
+  }
+  if (invocation.has("csv")) {
+    print_output(queries_as_csv(reports));
+  } else if (reports.size() == 1) {
     print_output((json ? report_as_json : (html ? report_as_html : report_as_text))(reports[0]));
   } else {
-    const RunComparison comparison = compare_runs(reports[0].run, reports[1].run);
+    const RunComparison comparison = compare_runs(runs);
     unreadable += comparison.unreadable;
-    const auto view = json ? comparison_as_json : (html ? comparison_as_html : comparison_as_text);
-    print_output(view(reports[0], reports[1], comparison));
+    print_output(
+        (json ? comparison_as_json : (html ? comparison_as_html : comparison_as_text))(reports, comparison));
   }
   print_unreadable_files(unreadable);
   return report_exit_code(reports, unreadable);
@@ -61,9 +74,12 @@ int run_report(const Invocation& invocation) {
 
 const CommandRegistration report_registration({
     .name = "report",
-    .summary = "Show what the workers of a run did, or how two runs differ.",
-    .arguments = {{"json", "", "Print JSON."}, {"html", "", "Print a page that needs no network."}},
-    .operands = Argument{"DIR", "", "A run folder, and another to compare it with."},
+    .summary =
+        "Show what the queries and workers of a run did, or how runs differ. Exits 0 only if all were sound.",
+    .arguments = {{"json", "", "Print JSON."},
+                  {"html", "", "Print a page that needs no network."},
+                  {"csv", "", "Print a row for each query of each run."}},
+    .operands = Argument{"DIR", "", "A run folder (default: PRESTO_RUN_DIR), and others to compare with it."},
     .run = run_report,
 });
 

@@ -18,9 +18,9 @@ namespace presto {
 namespace {
 
 // In the order in which they are shown.
-enum class Topic { transports, versions, image, ucx, config, placement };
-constexpr std::array<const char*, 6> topic_names{"transports", "versions", "image",
-                                                 "ucx",        "config",   "placement"};
+enum class Topic { transports, versions, image, ucx, config, session, placement };
+constexpr std::array<const char*, 7> topic_names{"transports", "versions", "image",    "ucx",
+                                                 "config",     "session",  "placement"};
 
 struct RunFact {
   std::string value;
@@ -151,6 +151,15 @@ RunFacts facts_of_worker(const StoredRun& run, const RunWorker& worker, Findings
 RunFacts facts_of_step(const StoredRun& run, Findings& unreadable) {
   RunFacts facts;
   add_config(facts, run, coordinator_folder_name, "coordinator's ", unreadable);
+  if (run.kept) {
+    std::map<std::string, std::set<std::string>> values;
+    for (const QueryRecord& query : run.kept->queries) {
+      for (const auto& [name, value] : query.session) values[name].insert(value);
+    }
+    facts.try_emplace(Topic::session);
+    for (const auto& [name, all] : values)
+      set_fact(facts, Topic::session, name, join({all.begin(), all.end()}, ", "));
+  }
   if (!run.step) return facts;
   const auto of_nodes = [&](std::string NodeFacts::*fact) {
     std::set<std::string> values;
@@ -172,65 +181,128 @@ RunFacts facts_of_step(const StoredRun& run, Findings& unreadable) {
 
 class DifferenceCollector {
  public:
-  // `worker` is nothing for the facts of the step.
-  void compare(const RunFacts& first, const RunFacts& second, std::optional<int> worker) {
+  // `worker` is nothing for the facts of the steps.
+  void compare(const std::vector<RunFacts>& runs, std::optional<int> worker) {
     for (std::size_t i = 0; i < topic_names.size(); ++i) {
       const auto topic = static_cast<Topic>(i);
-      const int sides = static_cast<int>(first.count(topic) + second.count(topic));
-      if (sides == 1 || (sides == 0 && worker && topic == Topic::transports)) with_gaps_.insert(topic);
-    }
-    for (const auto& [topic, ours] : first) {
-      if (!second.contains(topic)) continue;
-      compared_.insert(topic);
-      std::map<std::string, std::pair<RunFact, RunFact>> pairs;
-      const RunFact unset{"\n", "(not set)"};
-      for (const auto& [name, fact] : ours) pairs[name] = {fact, unset};
-      for (const auto& [name, fact] : second.at(topic))
-        pairs.try_emplace(name, unset, unset).first->second.second = fact;
-      for (const auto& [name, both] : pairs) {
-        if (both.first.value == both.second.value) continue;
-        std::vector<int>& workers = differing_[{topic, name, both.first.shown, both.second.shown}];
-        if (worker) workers.push_back(*worker);
-      }
+      const auto telling =
+          std::ranges::count_if(runs, [&](const RunFacts& facts) { return facts.contains(topic); });
+      if (telling > 0 && telling < std::ssize(runs)) with_gaps_.insert(topic);
+      if (telling > 1) compare_topic(runs, topic, worker);
     }
   }
 
   void fill(RunComparison& comparison, std::size_t paired_workers) const {
     for (const auto& [key, workers] : differing_) {
-      const auto& [topic, name, first, second] = key;
-      comparison.differences.push_back({topic_names.at(static_cast<std::size_t>(topic)), name, first, second,
+      const auto& [topic, name, values] = key;
+      comparison.differences.push_back({topic_names.at(static_cast<std::size_t>(topic)), name, values,
                                         workers.size() == paired_workers ? std::vector<int>{} : workers});
     }
-    for (std::size_t i = 0; i < topic_names.size(); ++i) {
-      const auto topic = static_cast<Topic>(i);
-      if (!compared_.contains(topic) || with_gaps_.contains(topic))
-        comparison.not_compared.emplace_back(topic_names.at(i));
+    for (const Topic topic : with_gaps_)
+      comparison.not_compared.emplace_back(topic_names.at(static_cast<std::size_t>(topic)));
+  }
+
+  void note_gaps(std::initializer_list<Topic> topics) { with_gaps_.insert(topics); }
+
+ private:
+  void compare_topic(const std::vector<RunFacts>& runs, Topic topic, std::optional<int> worker) {
+    std::set<std::string> names;
+    for (const RunFacts& facts : runs) {
+      if (!facts.contains(topic)) continue;
+      for (const auto& [name, fact] : facts.at(topic)) names.insert(name);
+    }
+    for (const std::string& name : names) {
+      std::set<std::string> values;
+      std::vector<std::string> shown(runs.size(), unknown_fact);
+      for (std::size_t run = 0; run < runs.size(); ++run) {
+        const auto told = runs[run].find(topic);
+        if (told == runs[run].end()) continue;
+        const RunFact fact = told->second.contains(name) ? told->second.at(name) : RunFact{"\n", "(not set)"};
+        values.insert(fact.value);
+        shown[run] = fact.shown;
+      }
+      if (values.size() < 2) continue;
+      std::vector<int>& workers = differing_[{topic, name, shown}];
+      if (worker) workers.push_back(*worker);
     }
   }
 
- private:
-  std::map<std::tuple<Topic, std::string, std::string, std::string>, std::vector<int>> differing_;
-  std::set<Topic> compared_;
+  std::map<std::tuple<Topic, std::string, std::vector<std::string>>, std::vector<int>> differing_;
   std::set<Topic> with_gaps_;
 };
 
+std::vector<std::string> names_of_runs(const std::vector<const StoredRun*>& runs) {
+  std::vector<std::string> names;
+  for (const StoredRun* run : runs)
+    names.push_back(run->folder.substr(0, run->folder.find_last_not_of('/') + 1));
+  std::string shared = names[0];
+  for (const std::string& name : names) shared.erase(std::ranges::mismatch(shared, name).in1, shared.end());
+  for (std::string& name : names) name.erase(0, shared.rfind('/') + 1);
+  return names;
+}
+
+std::string name_fastest_run(const RunComparison& comparison) {
+  std::vector<std::pair<Timing, std::string>> ranked;
+  for (std::size_t run = 0; run < comparison.names.size(); ++run) {
+    if (const Timing& sum = comparison.queries.total.timings[run]; sum.count > 0)
+      ranked.emplace_back(sum, comparison.names[run]);
+  }
+  if (ranked.size() < 2) return "NOT TIMED: no query finished in all runs";
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first.median; });
+  const std::string_view change = judge_change(ranked[1].first, ranked[0].first);
+  const std::string times =
+      text("{} took {}, and {} took {}", ranked[0].second, describe_seconds(ranked[0].first.median),
+           ranked[1].second, describe_seconds(ranked[1].first.median));
+  if (change == "faster") return text("FASTEST: {}, which is beyond the spread", times);
+  return text("TOO CLOSE TO TELL: {}, {}", times,
+              change == "within spread" ? "which is within the spread" : "with under 3 repeats");
+}
+
 }  // namespace
 
-RunComparison compare_runs(const StoredRun& first, const StoredRun& second) {
-  RunComparison comparison;
+RunComparison compare_runs(const std::vector<const StoredRun*>& runs) {
+  RunComparison comparison{.names = names_of_runs(runs), .queries = compare_queries(runs)};
+  comparison.headline = name_fastest_run(comparison);
   DifferenceCollector collector;
-  const RunFacts of_first_step = facts_of_step(first, comparison.unreadable);
-  collector.compare(of_first_step, facts_of_step(second, comparison.unreadable), std::nullopt);
-  std::size_t paired = 0;
-  for (const RunWorker& worker : first.workers) {
-    const auto other = std::ranges::lower_bound(second.workers, worker.id, {}, &RunWorker::id);
-    if (other == second.workers.end() || other->id != worker.id) continue;
-    ++paired;
-    const RunFacts ours = facts_of_worker(first, worker, comparison.unreadable);
-    collector.compare(ours, facts_of_worker(second, *other, comparison.unreadable), worker.id);
+  std::vector<RunFacts> facts;
+  for (const StoredRun* run : runs) {
+    facts.push_back(facts_of_step(*run, comparison.unreadable));
+    if (!run->recorded) collector.note_gaps({Topic::image, Topic::ucx});
   }
+  collector.compare(facts, std::nullopt);
+  bool has_config = facts[0].contains(Topic::config);
+  std::size_t paired = 0;
+  for (const RunWorker& worker : runs[0]->workers) {
+    if (std::ranges::any_of(runs,
+                            [&](const StoredRun* run) { return run->find_worker(worker.id) == nullptr; }))
+      continue;
+    ++paired;
+    facts.clear();
+    for (const StoredRun* run : runs) {
+      const RunWorker& its = *run->find_worker(worker.id);
+      facts.push_back(facts_of_worker(*run, its, comparison.unreadable));
+      if (may_hide_fall_back(*run, its)) collector.note_gaps({Topic::transports});
+    }
+    collector.compare(facts, worker.id);
+    has_config |= facts[0].contains(Topic::config);
+  }
+  if (!has_config) collector.note_gaps({Topic::config});
   collector.fill(comparison, paired);
   return comparison;
+}
+
+std::string describe_compared(const ComparedQuery& query, std::size_t run) {
+  const Timing& timing = query.timings[run];
+  const std::string failed = query.failed[run] == 0 ? "" : text("{} failed", query.failed[run]);
+  if (timing.count == 0) return failed.empty() ? "-" : failed;
+  std::string words = describe_seconds(timing.median);
+  if (timing.count > 1) words += text(" ({})", describe_seconds(timing.spread));
+  const std::string_view change = judge_change(query.timings[0], timing);
+  if (run > 0 && !change.empty() && query.timings[0].median > 0) {
+    words += text(" {:+.0f}%", 100 * (timing.median / query.timings[0].median - 1));
+    if (change == "faster" || change == "slower") words += text(", {}", change);
+  }
+  return failed.empty() ? words : text("{}, {}", words, failed);
 }
 
 }  // namespace presto

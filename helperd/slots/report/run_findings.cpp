@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <set>
+#include <utility>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -211,14 +212,103 @@ Findings find_gaps_in_record(const StoredRun& run) {
   return findings += tell_of_record_files(run, cut_short, "stops before the workers' end");
 }
 
+Findings find_underused_rails(const StoredRun& run) {
+  std::vector<RailLoad> loads = rail_loads(run);
+  std::erase_if(loads, [](const RailLoad& load) { return !load.is_underused; });
+  if (loads.empty()) return {};
+  const std::string others = loads.size() == 1 ? "" : text("; {} more carried under 60%", loads.size() - 1);
+  Finding finding = make_finding(
+      Code::rail_underused,
+      text("rail {} carried {} of what the median rail did{}", loads[0].rail->device,
+           describe_share(loads[0].of_median), others),
+      "Look at the rail's workers on the page of --html, and prove the node with presto-slots fabric.");
+  finding.nodes = {loads[0].node->node};
+  return {finding};
+}
+
+Findings find_failed_queries(const StoredRun& run) {
+  if (!run.kept) return {};
+  const auto is_clusters_fault = [](const QueryRecord& query) {
+    return query.state == "FAILED" && query.error_type != "USER_ERROR";
+  };
+  const std::vector<QueryRecord>& queries = run.kept->queries;
+  const auto first = std::ranges::find_if(queries, is_clusters_fault);
+  if (first == queries.end()) return {};
+  return {make_finding(
+      Code::query_failed,
+      text("{} of {} queries failed, first {} with {}", std::ranges::count_if(queries, is_clusters_fault),
+           queries.size(), name_of_query(run, *first), first->error),
+      text("Look for {} in coordinator.log.", first->id))};
+}
+
+Findings find_gaps_in_queries(const StoredRun& run) {
+  if (run.has_private_queries)
+    return {make_finding(Code::queries_incomplete, "only the run's owner can read its queries")};
+  if (!run.kept || run.kept->closing_fault == "") return {};
+  if (!run.kept->closing_fault && std::ranges::any_of(run.records, is_running)) return {};
+  return {make_finding(Code::queries_incomplete,
+                       "the last queries may be missing: " +
+                           run.kept->closing_fault.value_or("the cluster was not stopped by down"))};
+}
+
+// All that might explain it.
+std::string describe_straggler(const StoredRun& run, const RunWorker& worker) {
+  std::vector<std::string> facts{text("slot {}", worker.slot)};
+  if (const Slot* slot = worker.placed) {
+    facts.push_back("CPUs " + slot->cpus.str());
+    if (slot->gpu) facts.push_back("GPU " + slot->gpu->pci);
+  }
+  if (const auto busy = gpu_busy_share(worker)) facts.back() += text(" ({} busy)", describe_share(*busy));
+  if (const auto local = local_memory_share(worker))
+    facts.push_back(describe_share(*local) + " local memory");
+  if (transports_of(worker)) facts.push_back("transport " + describe_transports(worker));
+  for (const RailLoad& load : rail_loads(run)) {
+    if (load.node == worker.judged.node &&
+        std::ranges::count(worker.record()->intent.rails, load.rail->device) > 0)
+      facts.push_back(text("rail {} at {} of the median", load.rail->device, describe_share(load.of_median)));
+  }
+  if (const auto& proof = run.proof) {
+    const auto is_its = [&](LegEnd end) {
+      return proof->nodes[end.node] == worker.node && std::cmp_equal(end.slot, worker.slot);
+    };
+    const auto bad = std::count_if(
+        proof->legs.begin(), proof->legs.begin() + static_cast<std::ptrdiff_t>(proof->failed + proof->slow),
+        [&](const ProvenLeg& leg) { return is_its(leg.from) || is_its(leg.to); });
+    if (bad > 0)
+      facts.push_back(text("{} slow or failed in the proof", counted(static_cast<std::size_t>(bad), "leg")));
+  }
+  return join(facts, ", ");
+}
+
+Findings find_straggler(const StoredRun& run, const QueryTally& tally) {
+  const RunWorker* worker = run.find_worker(tally.straggler(run.workers.size()).value_or(-1));
+  if (worker == nullptr) return {};
+  Finding finding = make_finding(
+      Code::worker_slowest,
+      text("worker {} was the slowest in {} of {} queries; it has {}", worker->id, tally.of(worker->id),
+           tally.judged, describe_straggler(run, *worker)),
+      "Run again without this node. If another worker then takes its place, the data is skewed.");
+  finding.nodes = {worker->node};
+  return {finding};
+}
+
 }  // namespace
 
-Findings find_in_run(const StoredRun& run) {
+Findings without_notes(Findings findings) {
+  std::erase_if(findings, [](const Finding& finding) { return finding.severity == Severity::note; });
+  return findings;
+}
+
+Findings find_in_run(const StoredRun& run, const QueryTally& tally) {
   Findings findings = run.unreadable;
   findings += run.cluster_faults.value_or(Findings{});
-  for (const auto find : {find_bad_endings, find_traffic_off_fabric, find_copied_messages, find_far_memory,
-                          find_different_libraries, find_gaps_in_record, find_unknown_transports,
-                          find_uneven_load, find_ucx_warnings}) {
+  findings += find_bad_endings(run);
+  findings += find_failed_queries(run);
+  findings += find_straggler(run, tally);
+  for (const auto find :
+       {find_traffic_off_fabric, find_underused_rails, find_copied_messages, find_far_memory,
+        find_different_libraries, find_gaps_in_record, find_gaps_in_queries, find_unknown_transports,
+        find_uneven_load, find_ucx_warnings}) {
     findings += find(run);
   }
   findings += run.idle_rails;

@@ -41,7 +41,9 @@ std::optional<Verdict> fault_in(const StoredRun& run, const Findings& findings) 
     const Finding& first = run.cluster_faults->front();
     return Verdict{"failed", "FAILED: " + first.message, first.code};
   }
-  return std::nullopt;
+  const auto query = std::ranges::find(findings, Code::query_failed, &Finding::code);
+  if (query == findings.end()) return std::nullopt;
+  return Verdict{"failed", "FAILED: " + query->message.substr(0, query->message.find(',')), query->code};
 }
 
 std::optional<Verdict> doubt_about(const StoredRun& run, const Findings& findings) {
@@ -105,7 +107,7 @@ std::string identity_of(const StoredRun& run, const std::string& state) {
     parts.push_back(text("step {}.{}", run.step->job_id, run.step->step_id));
   parts.push_back(
       text("{} on {}", counted(run.workers.size(), "worker"), counted(run.node_names().size(), "node")));
-  parts.emplace_back(title_of(run.fabric()));
+  parts.emplace_back(run.is_java() ? "Java" : title_of(run.fabric()));
   if (run.step) parts.push_back("started " + run.step->started);
   std::uint64_t longest = 0;
   for (const RunWorker& worker : run.workers) {
@@ -170,25 +172,35 @@ std::string describe_traffic(const StoredRun& run) {
   }
   std::vector<std::string> parts;
   for (const auto& [kind, amount] : sent) {
-    parts.push_back(text("{} over {}",
-                         kind.second == "bytes" ? describe_bytes(amount) : text("{:.0f} packets", amount),
+    parts.push_back(text("{} over {}", describe_amount(amount, kind.second),
                          kind.first ? "rails" : "network interfaces"));
   }
   return parts.empty() ? unknown_fact : join(parts, ", ");
 }
 
-std::string describe_proof(const std::optional<ProofSummary>& proof) {
-  if (!proof) return "none in the run folder";
-  const LegTally& all = proof->all;
-  std::string words = text("{} of {} passed", all.legs - all.failed, counted(all.legs, "leg"));
-  if (all.lowest_gbps) words += text(", at {:.1f} to {:.1f} Gb/s", *all.lowest_gbps, *all.highest_gbps);
-  for (const auto& [place, cell] : proof->by_node.cells) {
-    if (!cell.lowest_gbps || cell.lowest_gbps != all.lowest_gbps || 2 * *all.lowest_gbps >= *all.highest_gbps)
-      continue;
-    const std::vector<std::string>& nodes = proof->by_node.labels;
-    return text("{}; slowest from {} to {}", words, nodes.at(place.first), nodes.at(place.second));
-  }
-  return words;
+void add_proof_figures(RunSummary& summary, const ProofSummary& proof) {
+  std::string words =
+      text("{} of {} passed", proof.legs.size() - proof.failed, counted(proof.legs.size(), "leg"));
+  if (proof.lowest_gbps) words += text(", at {:.1f} to {:.1f} Gb/s", *proof.lowest_gbps, *proof.highest_gbps);
+  summary.figures.emplace_back("Proof", words);
+  const auto add = [&](const char* name, std::size_t first, std::size_t count) {
+    if (count == 0) return;
+    const ProvenLeg& worst = proof.legs[first];
+    const std::string ends = text("from {} to {}", proof.name_end(worst.from), proof.name_end(worst.to));
+    summary.figures.emplace_back(
+        name, count == 1 ? "1, " + ends : text("{}, {}", count, proof.name_shared_ends(first, count)));
+    if (count > 1) summary.figures.emplace_back("", (worst.ok ? "the slowest " : "the first ") + ends);
+  };
+  add("Failed legs", 0, proof.failed);
+  add("Slow legs", proof.failed, proof.slow);
+}
+
+std::string describe_queries(const std::vector<QueryRecord>& queries) {
+  std::map<std::string, std::size_t> by_state;
+  for (const QueryRecord& query : queries) ++by_state[query.state];
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : by_state) parts.push_back(text("{} {}", count, state));
+  return parts.empty() ? "none" : join(parts, ", ");
 }
 
 std::vector<std::pair<std::string, std::string>> worker_figures(const StoredRun& run) {
@@ -203,13 +215,20 @@ std::vector<std::pair<std::string, std::string>> worker_figures(const StoredRun&
           {"Ended with", describe_groups(group_workers(run, describe_ending))},
           {"CPU time", describe_spread(run, cpu, as_time)},
           {"Peak memory", describe_spread(run, peak, describe_bytes)},
-          {"Local memory", describe_spread(run, local_memory_share, describe_share)}};
+          {"Local memory", describe_spread(run, local_memory_share, describe_share)},
+          {"GPU use", describe_spread(run, gpu_busy_share, describe_share)},
+          {"GPU memory", describe_spread(run, gpu_peak_memory_bytes, describe_bytes)}};
 }
 
 }  // namespace
 
 RunSummary summarize_run(const StoredRun& run) {
-  RunSummary summary{.state = state_of(run), .findings = find_in_run(run)};
+  RunSummary summary{.state = state_of(run), .repeats = find_repeats(run)};
+  std::vector<const QueryRecord*> queries;
+  for (const Repeats& repeats : summary.repeats)
+    queries.insert(queries.end(), repeats.queries.begin(), repeats.queries.end());
+  summary.tally = tally_workers(queries);
+  summary.findings = find_in_run(run, summary.tally);
   const Verdict verdict = verdict_on(run, summary.findings);
   summary.verdict = verdict.name;
   summary.headline = verdict.headline;
@@ -222,7 +241,9 @@ RunSummary summarize_run(const StoredRun& run) {
   summary.identity = identity_of(run, summary.state);
   if (!run.records.empty()) summary.figures = worker_figures(run);
   if (!run.refused) summary.figures.emplace_back("Nodes sent", describe_traffic(run));
-  summary.figures.emplace_back("Proof", describe_proof(run.proof));
+  std::erase_if(summary.figures, [](const auto& figure) { return figure.second == unknown_fact; });
+  if (run.proof) add_proof_figures(summary, *run.proof);
+  if (run.kept) summary.figures.emplace_back("Queries", describe_queries(run.kept->queries));
   return summary;
 }
 

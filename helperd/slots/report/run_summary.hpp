@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "helperd/slots/report/stored_run.hpp"
+#include "helperd/slots/report/query_repeats.hpp"
 
 namespace presto {
 
@@ -16,6 +16,8 @@ struct RunSummary {
   std::string identity;  // which step, and how large
   std::vector<std::pair<std::string, std::string>> figures;
   Findings findings;
+  std::vector<Repeats> repeats;
+  QueryTally tally;
 
   bool is_sound() const { return verdict == "on-fabric" || verdict == "no-exchange"; }
 };

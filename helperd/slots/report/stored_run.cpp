@@ -2,8 +2,9 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
+#include <algorithm>
+#include <cerrno>
+#include <tuple>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
@@ -24,15 +25,28 @@ void read_or_name(StoredRun& run, std::string_view name, Read read) {
   }
 }
 
+// Other users may read the rest of a cluster's run folder.
+bool is_private(const std::string& path) {
+  return ::access(path.c_str(), R_OK) != 0 && errno == EACCES;
+}
+
 void expect_listable(const std::string& folder) {
   if (::access((folder + "/.").c_str(), R_OK | X_OK) != 0) throw std::runtime_error(describe_errno(errno));
 }
 
-ProofSummary read_proof_summary(const std::string& path, const std::vector<std::string>& nodes) {
-  if (!std::filesystem::is_regular_file(path)) throw std::runtime_error("it is not a regular file");
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error(describe_errno(errno));
-  return summarize_proof(file, nodes);
+// The last line of a query tells how it ended.
+void read_queries(StoredRun& run) {
+  read_or_name(run, queries_file_name, [&](const std::string& path) {
+    run.has_private_queries = is_private(path);
+    if (!run.has_private_queries) read_kept_queries(path, run.kept.emplace());
+  });
+  if (!run.kept) return;
+  std::vector<QueryRecord>& queries = run.kept->queries;
+  std::ranges::reverse(queries);
+  std::set<std::string> seen;
+  std::erase_if(queries, [&](const QueryRecord& query) { return !seen.insert(query.id).second; });
+  std::ranges::sort(queries, {},
+                    [](const QueryRecord& query) { return std::tie(query.created_ms, query.id); });
 }
 
 void read_counter_files(StoredRun& run, const std::vector<std::string>& names) {
@@ -76,6 +90,11 @@ std::vector<RunWorker> join_plan_and_record(const StoredRun& run) {
 
 }  // namespace
 
+const RunWorker* StoredRun::find_worker(int id) const {
+  const auto found = std::ranges::lower_bound(workers, id, {}, &RunWorker::id);
+  return found != workers.end() && found->id == id ? &*found : nullptr;
+}
+
 Fabric StoredRun::fabric() const {
   if (step) return step->fabric;
   if (!records.empty()) return records[0].fabric;
@@ -116,7 +135,7 @@ StoredRun read_stored_run(const std::string& folder) {
       run.unreadable += std::move(stored.findings);
     });
   }
-  if (holds("cluster.json")) {
+  if (holds("cluster.json") && !is_private(folder + "/cluster.json")) {
     read_or_name(run, "cluster.json", [&](const std::string& path) {
       parse_json(read_run_file(path)).value("faults", Json()).get_to(run.cluster_faults);
     });
@@ -124,10 +143,14 @@ StoredRun read_stored_run(const std::string& folder) {
   read_counter_files(run, names);
   run.workers = join_plan_and_record(run);
   if (holds("proof.json")) {
-    read_or_name(run, "proof.json",
-                 [&](const std::string& path) { run.proof = read_proof_summary(path, run.node_names()); });
+    read_or_name(run, "proof.json", [&](const std::string& path) {
+      std::ifstream file = open_run_file(path);
+      run.proof = summarize_proof(file, run.step ? run.step->workers : std::vector<Worker>{});
+    });
   }
-  if (!holds(step_file_name) && !run.refused && !run.recorded && run.counters.empty() && !run.proof) {
+  if (holds(queries_file_name)) read_queries(run);
+  if (!holds(step_file_name) && !run.refused && !run.recorded && run.counters.empty() && !run.proof &&
+      !run.kept) {
     refuse_as_no_run(
         text("{}/{} is absent, and the folder holds nothing else of a run", folder, step_file_name));
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/record/fall_backs.hpp"
+#include "common/record/query_record.hpp"
 #include "common/step/rail_usage.hpp"
 #include "common/step/step_file.hpp"
 #include "helperd/slots/report/proof_summary.hpp"
@@ -39,9 +40,12 @@ struct StoredRun {
   Findings idle_rails;
   std::optional<ProofSummary> proof;
   std::optional<Findings> cluster_faults;  // of a cluster that was stopped by us: what had failed by then
+  std::optional<KeptQueries> kept;         // each query once, in the order of their starts
+  bool has_private_queries = false;        // that this user may not read
   Findings unreadable;
   std::vector<RunWorker> workers;  // by id
 
+  const RunWorker* find_worker(int id) const;
   Fabric fabric() const;
   bool is_java() const { return step && step->engine == Engine::java; }
   std::vector<std::string> node_names() const;  // in the step's order

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <ctime>
+#include <numeric>
 #include <set>
 
 #include "common/base/format.hpp"
@@ -58,6 +59,51 @@ std::optional<double> local_memory_share(const RunWorker& worker) {
   if (static_cast<double>(record->resident_bytes_when_measured + negligible_bytes) < least_measured)
     return std::nullopt;
   return share;
+}
+
+std::optional<double> gpu_busy_share(const RunWorker& worker) {
+  constexpr std::uint32_t least_samples = 3;
+  if (worker.record() == nullptr) return std::nullopt;
+  const std::optional<GpuUse>& gpu = worker.record()->gpu;
+  if (!gpu || gpu->samples < least_samples) return std::nullopt;
+  return std::accumulate(gpu->busy_percent.begin(), gpu->busy_percent.end(), 0.0) / 100 /
+         static_cast<double>(gpu->busy_percent.size());
+}
+
+std::optional<std::uint64_t> gpu_peak_memory_bytes(const RunWorker& worker) {
+  if (!gpu_busy_share(worker)) return std::nullopt;
+  return std::uint64_t{std::ranges::max(worker.record()->gpu->memory_mib)} << 20U;
+}
+
+std::vector<RailLoad> rail_loads(const StoredRun& run) {
+  std::vector<RailLoad> loads;
+  for (const NodeRecord& node : run.records) {
+    std::map<std::string_view, double> workers_on;
+    for (const WorkerRecord& worker : node.workers) {
+      for (const std::string& rail : worker.intent.rails)
+        workers_on[rail] += 1 / static_cast<double>(worker.intent.rails.size());
+    }
+    for (const DeviceTraffic& rail : node.traffic.devices) {
+      if (!workers_on.contains(rail.device) || rail.unit.empty() || !is_whole(node)) continue;
+      if (!loads.empty() && loads[0].rail->unit != rail.unit) continue;
+      const double moved =
+          static_cast<double>(rail.total_sent()) + static_cast<double>(rail.total_received());
+      loads.push_back({&node, &rail, moved / workers_on[rail.device]});
+    }
+  }
+  std::ranges::stable_sort(loads, {}, &RailLoad::of_median);
+  const double median = loads.empty() ? 0 : loads[loads.size() / 2].of_median;
+  if (median == 0) return {};
+  // A few small queries do not spread evenly.
+  const bool is_telling = median >= (loads[0].rail->unit == "bytes" ? 0x1p28 : 0x1p18);
+  for (RailLoad& load : loads) {
+    load.of_median /= median;
+    load.is_underused = is_telling && load.of_median < 0.6;
+  }
+  std::ranges::stable_sort(loads, {}, [](const RailLoad& load) {
+    return load.of_median > 1 ? 1 / load.of_median : load.of_median;
+  });
+  return loads;
 }
 
 std::string describe_transports(const RunWorker& worker) {
@@ -135,6 +181,15 @@ std::string describe_duration(std::uint64_t milliseconds) {
   if (seconds < 60) return text("{:.1f} s", static_cast<double>(milliseconds) / 1000);
   return seconds < 3600 ? text("{} min {} s", seconds / 60, seconds % 60)
                         : text("{} h {} min", seconds / 3600, seconds / 60 % 60);
+}
+
+std::string describe_seconds(double seconds) {
+  if (seconds < 1) return text("{:.{}f} ms", seconds * 1000, seconds < 0.1 ? 1 : 0);
+  return text("{:.{}f} s", seconds, seconds < 10 ? 2 : (seconds < 100 ? 1 : 0));
+}
+
+std::string describe_amount(double amount, std::string_view unit) {
+  return unit == "bytes" ? describe_bytes(amount) : text("{:.0f} {}", amount, unit);
 }
 
 std::string describe_share(double share) {

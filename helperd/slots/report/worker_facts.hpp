@@ -20,6 +20,19 @@ inline constexpr double least_local_share = 0.8;
 std::optional<double> local_memory_share(const RunWorker& worker);
 std::uint64_t measured_memory_bytes(const WorkerRecord& record);
 
+std::optional<double> gpu_busy_share(const RunWorker& worker);
+std::optional<std::uint64_t> gpu_peak_memory_bytes(const RunWorker& worker);
+
+struct RailLoad {
+  const NodeRecord* node = nullptr;
+  const DeviceTraffic* rail = nullptr;
+  double of_median = 1;  // what it carried for each of its workers, over the median of all rails
+  bool is_underused = false;
+};
+
+// The farthest from the median first. Empty if the median rail carried nothing.
+std::vector<RailLoad> rail_loads(const StoredRun& run);
+
 // Without the tcp on which every connection starts out: "srd", "tcp" or "none".
 std::string describe_transports(const RunWorker& worker);
 std::string describe_large_messages(const RunWorker& worker);  // "rdma" or "cuda: staged, host: rdma"
@@ -38,8 +51,10 @@ bool is_whole(const NodeRecord& node);
 using WorkerGroups = std::vector<std::pair<std::string, std::vector<int>>>;
 WorkerGroups group_workers(const StoredRun& run, std::string (*describe)(const RunWorker&));
 
-std::string describe_bytes(double bytes);                   // "1.5 GiB"
-std::string describe_duration(std::uint64_t milliseconds);  // "2.5 s", "3 min 20 s"
-std::string describe_share(double share);                   // "98%"
+std::string describe_bytes(double bytes);                           // "1.5 GiB"
+std::string describe_duration(std::uint64_t milliseconds);          // "2.5 s", "3 min 20 s"
+std::string describe_seconds(double seconds);                       // "24.6 ms", "6.88 s", "200 s"
+std::string describe_amount(double amount, std::string_view unit);  // "1.5 GiB", "70 packets"
+std::string describe_share(double share);                           // "98%"
 
 }  // namespace presto
