@@ -39,12 +39,31 @@ END
   grep -x a.b=5 "$second/worker-1/etc/catalog/tpch.properties"
   grep -x query.max-history=5 "$second/coordinator/etc/config.properties"
   grep -x optimizer.generate-domain-filters=true "$second/coordinator/etc/node.properties"
-  is "$(< "$second/coordinator/etc/catalog/tpch.properties")" connector.name=own
+  is "$(< "$second/coordinator/etc/catalog/tpch.properties")" $'connector.name=own\na.b=5'
   grep -x -e -Xmx2048m "$second/coordinator/etc/jvm.config"
   is "$(jq '(.slots[1].memory_bytes - .slots[0].memory_bytes) / 1048576 | round' "$second/step.json")" 2560
   [[ $(head -n 1 "$second/worker-1/worker.log") == *"process $(jq '.workers[1].pid' status5) on n2, with CPUs $(jq -r '.slots[1].cpus' "$second/step.json") and memory nodes "[0-9]* ]]
   grep -F '[coordinator-port-busy]' second.log
   nothing_is_left
+}
+
+@test "the run folder keeps each query for its owner, also after a kill, and the report knows who stopped the workers" {
+  in_allocation -N2 --presto-workers=1 --presto-ucx=off << 'END'
+presto-slots cluster run --kind cpu --dir stopped --grace 0 --coordinator-set query.min-expire-age=1s \
+  --wrapper 'env --ignore-signal=TERM sh -c "\"\$@\"; sleep 60" sh' sh -c './run-sql --repeat 2 A LARGE; ! ./run-sql FAIL'
+presto-slots cluster run --kind cpu --dir bereft sh -c 'kill -KILL "$(cat bereft/coordinator/pid)"; sleep 60' || true
+eval "$(presto-slots cluster up --kind cpu --dir killed)"
+./run-sql B
+until grep -qF '"query":"B"' killed/queries.jsonl; do sleep 0.1; done
+scancel --signal=KILL "$SLURM_JOB_ID"
+END
+  reported() { presto-slots report "$1" --json | jq -c "$2"; }
+  [[ $output == *"query.min-expire-age is raised"* ]]
+  is "$(reported stopped '[.sound, .workers[0].signal, .queries[].query, .queries[4].state]')" '[true,9,"A","LARGE","A","LARGE","FAIL","FAILED"]'
+  is "$(stat -c %a stopped/queries.jsonl)" 600
+  is "$(reported bereft .headline)" '"FAILED: the coordinator ended before the cluster was stopped"'
+  is "$(reported killed '[.queries[].query]')" '["B"]'
+  eventually sh -c '! pgrep -u tester -f "[k]eep-queries --dir $PWD"'
 }
 
 @test "status names a dead worker, and down on another host stops the rest" {

@@ -12,6 +12,7 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/path_pattern.hpp"
+#include "common/record/query_record.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
@@ -23,7 +24,7 @@ namespace presto {
 
 PRESTO_JSON_FIELDS(SrunProcess, pid, start_time, step)
 PRESTO_JSON_FIELDS(ClusterRecord, state, job, restarts, server, coordinator_node, host, coordinator, workers,
-                   grace_seconds, workers_log_shown, is_guarded, gate)
+                   grace_seconds, workers_log_shown, is_guarded, gate, faults)
 
 namespace {
 
@@ -72,8 +73,8 @@ void forget_earlier_refusal(const std::string& path) {
 
 // The workers' step looks after its own names.
 void expect_cluster_names_free(const std::string& folder) {
-  std::vector<std::string> taken{workers_log_name, coordinator_log_name, coordinator_folder_name,
-                                 ended_folder_name, gate_folder_name};
+  std::vector<std::string> taken{workers_log_name,  coordinator_log_name, coordinator_folder_name,
+                                 ended_folder_name, gate_folder_name,     queries_file_name};
   std::erase_if(taken, [&](const std::string& name) { return !holds(folder, name); });
   if (taken.empty()) return;
   throw Refusal(

@@ -6,6 +6,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/id_set.hpp"
+#include "common/model/finding.hpp"
 #include "common/model/options.hpp"
 
 namespace presto {
@@ -35,6 +36,7 @@ struct ClusterRecord {
   SrunProcess gate;
   int grace_seconds = 0;
   std::size_t workers_log_shown = 0;  // bytes that the user has seen
+  std::optional<Findings> faults;     // what had failed when we began to stop it; nothing if we did not
 
   std::string path(std::string_view name) const { return folder + '/' + std::string(name); }
 };

@@ -71,7 +71,7 @@ constexpr std::array<ClusterOption, 23> cluster_options{{
      "Give up on the start after this many seconds (default 600)."},
     {"open", "", "",
      "Leave the ports unguarded, so that anyone who reaches them can use the cluster as you."},
-    {"no-record", "", "", "Start the workers without --presto-record."},
+    {"no-record", "", "", "Keep no queries, and start the workers without --presto-record."},
     {"template", "FILE", "", "For the sbatch templates: the script that makes this call."},
 }};
 

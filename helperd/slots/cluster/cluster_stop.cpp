@@ -14,6 +14,7 @@
 #include "helperd/client/step_liveness.hpp"
 #include "helperd/host/program_output.hpp"
 #include "helperd/slots/cluster/child_process.hpp"
+#include "helperd/slots/cluster/query_keeper.hpp"
 #include "helperd/start/start_contract.hpp"
 
 namespace presto {
@@ -109,6 +110,39 @@ Findings stop_steps(const ClusterRecord& record, std::span<const ServerStep::Of>
   return findings;
 }
 
+// For the report, which cannot tell our signals from others'.
+std::optional<Findings> faults_before_stop(const ClusterRecord& record) {
+  if (record.state != "up")
+    return Findings{make_finding(Code::cluster_not_up, "the cluster did not come up")};
+  const auto runs = [&](ServerStep::Of which) { return ServerStep(record, which).is_running(); };
+  const auto ended = [](const std::string& who) {
+    return Findings{
+        make_finding(Code::server_ended, who + " ended before the cluster was stopped", "See its log.")};
+  };
+  const bool workers_run = runs(ServerStep::Of::workers);
+  const bool coordinator_runs = runs(ServerStep::Of::coordinator);
+  const IdSet ids = ended_workers(record);
+  // Only a signal to the whole job ends the gate too.
+  if (!runs(ServerStep::Of::gate)) return workers_run ? std::optional(Findings{}) : std::nullopt;
+  if (!ids.empty())
+    return ended(ids.size() == 1 ? text("worker {}", ids.front()) : counted(ids.size(), "worker"));
+  if (!workers_run) return ended("the workers' srun");
+  return coordinator_runs ? Findings{} : ended("the coordinator");
+}
+
+// Once for a cluster, though `down` and the `run` that it ends both stop it.
+Findings conclude_run(ClusterRecord& record) {
+  try {
+    const ClusterRecord stored = read_cluster_file(record.folder);
+    record.faults = stored.faults;
+    if (stored.state != "up" && stored.state != "starting") return {};
+  } catch (const Refusal&) {
+    return {};
+  }
+  record.faults = faults_before_stop(record);
+  return keep_last_queries(record);
+}
+
 }  // namespace
 
 std::optional<StepRecord> workers_step_record(const ClusterRecord& record) {
@@ -178,7 +212,7 @@ void expect_steps_within_reach(const ClusterRecord& record) {
 }
 
 Findings stop_cluster(ClusterRecord& record) {
-  Findings findings;
+  Findings findings = conclude_run(record);
   // A full disk must not keep the servers alive.
   const auto enter = [&](const char* state) {
     record.state = state;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <iterator>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
@@ -11,6 +12,7 @@
 #include "common/system/files.hpp"
 #include "helperd/client/session_variables.hpp"
 #include "helperd/slots/cluster/cluster_access.hpp"
+#include "helperd/slots/cluster/query_keeper.hpp"
 
 namespace presto {
 namespace {
@@ -44,6 +46,16 @@ TemplateFiles coordinator_template(const ClusterSettings& settings, const std::s
 ConfigOverrides parsed_overrides(const std::vector<std::string>& settings) {
   ConfigOverrides overrides;
   for (const std::string& setting : settings) overrides.push_back(*parse_override(setting));
+  return overrides;
+}
+
+// It makes the splits, so it gets a catalog's keys from --set too. Its own come last, and win.
+ConfigOverrides coordinator_overrides(const ClusterSettings& settings, const TemplateFiles& files) {
+  ConfigOverrides overrides = parsed_overrides(settings.workers.overrides);
+  std::erase_if(overrides, [&](const ConfigOverride& change) {
+    return !change.file.starts_with("catalog/") || !files.contains(change.file);
+  });
+  std::ranges::copy(parsed_overrides(settings.coordinator.overrides), std::back_inserter(overrides));
   return overrides;
 }
 
@@ -83,7 +95,7 @@ CoordinatorConfig::CoordinatorConfig(const ClusterSettings& settings, const std:
     : settings_(settings),
       files_(coordinator_template(settings, run_folder, findings_)),
       main_(open_main_files(files_, Engine::java, settings.coordinator.etc,
-                            parsed_overrides(settings.coordinator.overrides), findings_)),
+                            coordinator_overrides(settings, files_), findings_)),
       jvm_(files_[jvm_file].content, main_.folder + jvm_file) {
   constexpr std::size_t random_digits = 12;
   // Whoever types the coordinator's has workers of their own to add.
@@ -93,6 +105,7 @@ CoordinatorConfig::CoordinatorConfig(const ClusterSettings& settings, const std:
   identity_ = is_typed && name ? *name
                                : text("{}_{}", name && name->find('$') == std::string::npos ? *name : "slurm",
                                       random_word().substr(0, random_digits));
+  if (settings.step_options.contains("record")) findings_ += make_time_to_keep_queries(main_.config);
   findings_ += jvm_.findings();
   findings_ += close_main_files(main_, files_);
   if (files_.contains(optional_keys_file)) {

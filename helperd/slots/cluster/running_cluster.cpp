@@ -20,6 +20,7 @@
 #include "helperd/slots/cluster/child_process.hpp"
 #include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/slots/cluster/cluster_stop.hpp"
+#include "helperd/slots/cluster/query_keeper.hpp"
 #include "helperd/start/start_contract.hpp"
 
 namespace presto {
@@ -141,6 +142,7 @@ bool RunningCluster::bring_up() {
   if (wants_exchange && !settle_cudf_exchange(config, step, exchange_rule)) return false;
   record_.state = "up";
   write_cluster_file(record_);
+  if (settings_.step_options.contains("record")) start_keeping_queries(record_, environment_);
   return true;
 }
 

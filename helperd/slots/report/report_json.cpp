@@ -176,7 +176,8 @@ std::string csv_cell(const Json& value) {
   if (value.is_number()) return dump_json(value);
   std::string words =
       (value.is_string() ? value.get<std::string>() : dump_json(value)).substr(0, max_cell_bytes);
-  words = parse_json(dump_json(words)).get<std::string>();  // mends a character that was cut
+  if (words.size() == max_cell_bytes)
+    parse_json(dump_json(words)).get_to(words);  // mends a character that was cut
   if (trim(words).find_first_of("=+-@") == 0) words.insert(0, "'");
   const bool is_plain = std::ranges::all_of(
       words, [](char letter) { return is_in_name(letter) || std::strchr("./:-", letter) != nullptr; });
