@@ -12,6 +12,7 @@
 #include "common/probing/slot_probe_messages.hpp"
 #include "helperd/host/program_path.hpp"
 #include "helperd/probe/data_direct.hpp"
+#include "helperd/probe/gpu_use.hpp"
 #include "helperd/probe/node_checks.hpp"
 #include "helperd/probe/slot_probe.hpp"
 
@@ -90,6 +91,10 @@ int main(int argc, char** argv) {
   const rlimit no_core{};  // it would land in the user's folder
   ::setrlimit(RLIMIT_CORE, &no_core);
 
+  if (argc == 2 && std::string_view(argv[1]) == "--gpu-use") {
+    presto::tell_gpu_use(presto::session());
+    ::_exit(0);
+  }
   if (std::getenv(presto::slot_probe_variable) != nullptr) presto::serve_as_slot(presto::session());
   if (const auto order = presto::await_order()) {
     presto::carry_out(*order);

@@ -102,7 +102,7 @@ Environment log_variables(const std::string& path, const Environment& environmen
 
 }  // namespace
 
-PRESTO_JSON_FIELDS(Enrolment, node, fabric, worker, slot, intent, process, not_heard_because)
+PRESTO_JSON_FIELDS(Enrolment, node, fabric, worker, slot, intent, gpu, process, not_heard_because)
 
 std::string begin_enrolment(int run_folder) {
   send_with_descriptor(descriptor_of(AgentDescriptor::recorder), pack({packet::folder}), run_folder);
@@ -122,6 +122,7 @@ Environment enrol_worker(const Request& request, const Worker& worker, const Rec
                       .worker = worker.id,
                       .slot = worker.slot.index,
                       .intent = intent_of(worker),
+                      .gpu = worker.slot.gpu ? worker.slot.gpu->pci : "",
                       .process = task.process,
                       .not_heard_because = request.engine == Engine::java
                                                ? "a Java server has no UCX"

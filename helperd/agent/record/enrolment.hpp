@@ -24,6 +24,7 @@ struct Enrolment {
   int worker = 0;
   int slot = 0;
   WorkerIntent intent;
+  std::string gpu;  // its PCI address, if the worker has one
   pid_t process = 0;
   std::string not_heard_because;
 };

@@ -74,6 +74,7 @@ WorkerRecord& NodeSampler::record_of(const Enrolment& enrolment) {
   if (workers.empty()) start_ = Deadline::Clock::now();
   record_.node = enrolment.node;
   record_.fabric = enrolment.fabric;
+  if (!enrolment.gpu.empty()) gpus_.watch(enrolment.slot, enrolment.gpu);
   for (const bool is_rail : {true, false}) {
     for (const std::string& device : is_rail ? enrolment.intent.rails : enrolment.intent.interfaces) {
       traffic_.watch(device, is_rail, read_device_counters(device, is_rail));
@@ -110,6 +111,7 @@ void NodeSampler::sample(const Heard& heard) {
     if (!needs_tcp_peers(worker, record_.fabric)) worker.tcp_peers.clear();
   }
   sample_counters();
+  gpus_.sample(record_.workers, std::chrono::duration_cast<std::chrono::milliseconds>(age()));
   record_.updated = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
   record_.recorder_cpu_ms = cpu_microseconds(RUSAGE_SELF) / 1000;
 }

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "common/system/worker_exits.hpp"
+#include "helperd/agent/record/gpu_sampler.hpp"
 #include "helperd/agent/record/log_listener.hpp"
 #include "helperd/agent/record/process_files.hpp"
 
@@ -14,7 +15,8 @@ void enter_exit(WorkerRecord& worker, const WorkerExit& exit);
 
 class NodeSampler {
  public:
-  NodeSampler(NodeRecord start, const WorkerExits& exits) : record_(std::move(start)), exits_(exits) {}
+  NodeSampler(NodeRecord start, const WorkerExits& exits, const std::string& probe_path)
+      : record_(std::move(start)), exits_(exits), gpus_(probe_path) {}
 
   void sample(const Heard& heard);
 
@@ -45,6 +47,7 @@ class NodeSampler {
   std::map<int, Watched> watched_;  // by slot
   ProcessTrees trees_;
   TrafficLog traffic_;
+  GpuSampler gpus_;
 };
 
 }  // namespace presto

@@ -94,7 +94,7 @@ void record(const StepDescription& step) {
                        .node_count = static_cast<int>(step.nodes),
                        .image = printable(without_credentials(step.container_image), 1024),
                        .kernel = system.release},
-                      exits);
+                      exits, step.probe_path);
   std::thread([&] {
     try {
       listener.listen();
