@@ -1,9 +1,11 @@
 #include "spank/srun/step_watch.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstdlib>
 #include <span>
 
@@ -44,7 +46,10 @@ class StepWatch : private RelayHost {
 
  private:
   void send(int peer, const SharedFrame& frame) override { sockets_.send(peer, frame); }
-  void tell_user(const std::string& lines) override { print_message(lines); }
+  void tell_user(const std::string& lines) override {
+    unprinted_ += lines;
+    print_what_fits();
+  }
   // srun takes this as the order to kill the step, and then waits no longer than Slurm's KillWait.
   void end_step() override { ::kill(::getpid(), SIGTERM); }
   bool all_tasks_forked() override;
@@ -52,11 +57,13 @@ class StepWatch : private RelayHost {
   std::vector<std::string> node_names(const std::string& host_list) override;
   bool job_is_suspended() override;
   slurm_step_id_t id_of_step() const;
+  void print_what_fits();
 
   std::uint32_t job_id_;
   std::uint32_t step_id_;
   RelaySockets sockets_;
   Relay relay_;
+  std::string unprinted_;
   std::thread thread_;
   std::atomic<bool> srun_exits_ = false;
   // For srun's exit, by when it has freed its table. A step may be over before either was seen.
@@ -65,6 +72,15 @@ class StepWatch : private RelayHost {
 };
 
 StepWatch* step_watch = nullptr;  // never freed: it is used at exit, when static objects may be gone
+
+// A pager or a paused terminal must not hold up the rounds.
+void StepWatch::print_what_fits() {
+  while (!unprinted_.empty() && wait_until_ready(STDERR_FILENO, POLLOUT, Deadline({}))) {
+    const std::size_t size = std::min<std::size_t>(unprinted_.rfind('\n', PIPE_BUF - 1), PIPE_BUF - 1) + 1;
+    print_message(std::string_view(unprinted_).substr(0, size));
+    unprinted_.erase(0, size);
+  }
+}
 
 bool StepWatch::all_tasks_forked() {
   const auto tasks = debugged_tasks();
@@ -125,6 +141,7 @@ void StepWatch::start() {
     for (int pause = 4; !srun_exits_; pause = std::min(pause + 1, longest_sleep_milliseconds)) {
       sockets_.serve(relay_, pause);
       if (!srun_exits_) relay_.settle();
+      print_what_fits();
     }
   });
 }
@@ -135,6 +152,7 @@ int StepWatch::finish(int status, bool has_io_files) {
   if (thread_.joinable()) thread_.join();
   sockets_.serve(relay_, 0);
   relay_.finish();
+  print_message(unprinted_);
   // Where the tasks never ran, Slurm has said why. On 22.05 srun's status is 0 after a launch that failed.
   const bool was_killed = status > 128 || status == static_cast<int>(Outcome::cut_off);
   const bool workers_ran =

@@ -69,6 +69,19 @@ firewall() {
   [[ $output != *plugin-absent* && $output == *"Connection refused"* ]]
 }
 
+@test "a standard error that nobody reads holds up no launch" {
+  mkfifo unread
+  exec 7<> unread
+  dd if=/dev/zero of=unread bs=4096 count=100 oflag=nonblock 2> /dev/null || true
+  in_background as-user srun "${step[@]}" --presto-verbose touch worker-ran 2> unread
+  srun=$!
+  eventually test -e worker-ran
+  in_background cat unread > log
+  exec 7<&-
+  wait "$srun"
+  eventually grep -aq n2 log
+}
+
 @test "a node whose agent cannot run is named" {
   on-node n2 mount --bind "$SLURM_CONF" "$agent"
   refused agent-cannot-run "${step[@]}"

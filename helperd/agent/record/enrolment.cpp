@@ -105,6 +105,7 @@ Environment log_variables(const std::string& path, const Environment& environmen
 PRESTO_JSON_FIELDS(Enrolment, node, fabric, worker, slot, intent, gpu, process, not_heard_because)
 
 std::string begin_enrolment(int run_folder) {
+  ::mkdirat(run_folder, record_folder_name, 0777);  // here, where the umask is the user's
   send_with_descriptor(descriptor_of(AgentDescriptor::recorder), pack({packet::folder}), run_folder);
   std::uint64_t token = 0;
   if (::getrandom(&token, sizeof token, 0) != sizeof token) token = static_cast<std::uint64_t>(::getpid());
@@ -145,7 +146,6 @@ void remove_log_links(int folder, const std::string& links) {
 }
 
 Descriptor open_record_folder(int run_folder) {
-  ::mkdirat(run_folder, record_folder_name, 0777);
   return Descriptor(::openat(run_folder, record_folder_name, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 

@@ -48,7 +48,7 @@ Environment enrol_worker(const Request& request, const Worker& worker, const Rec
 
 void remove_log_links(int folder, const std::string& links);
 
-// Made if it is not there. Invalid, with errno set, on failure.
+// Invalid, with errno set, on failure.
 Descriptor open_record_folder(int run_folder);
 
 }  // namespace presto

@@ -64,6 +64,7 @@ bool LogListener::take_message() {
   if (got <= 0) return got < 0 && errno == EAGAIN;
   const Message sent = unpack(bytes);
   const std::lock_guard lock(mutex_);
+  if (sent.size() > 1 && (number_in(sent[1]) < 0 || number_in(sent[1]) >= slots_)) return true;
   const auto source = [&]() -> Source& { return sources_[static_cast<int>(number_in(sent.at(1)))]; };
   if (sent.at(0) == packet::folder && !folder_) folder_ = std::exchange(passed, {});
   if (sent[0] == packet::log) source().take(sent.at(2));

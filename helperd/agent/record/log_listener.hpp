@@ -25,7 +25,7 @@ struct Heard {
 
 class LogListener {
  public:
-  explicit LogListener(int channel) : channel_(channel) {}
+  LogListener(int channel, int slots) : channel_(channel), slots_(slots) {}
 
   // The thread's work. Returns once it is told to finish, or slurmstepd is gone.
   void listen();
@@ -47,6 +47,7 @@ class LogListener {
   bool take_message();  // false at the end
 
   int channel_;
+  int slots_;
   std::mutex mutex_;  // for all below; only listen() changes it
   std::condition_variable changed_;
   std::map<int, Source> sources_;

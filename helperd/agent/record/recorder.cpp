@@ -89,7 +89,7 @@ void record(const StepDescription& step) {
   utsname system{};
   ::uname(&system);
   const WorkerExits exits(descriptor_of(AgentDescriptor::exits), step.slot_count());
-  LogListener listener(descriptor_of(AgentDescriptor::recorder));
+  LogListener listener(descriptor_of(AgentDescriptor::recorder), step.slot_count());
   NodeSampler sampler({.node = step.node_name,
                        .node_count = static_cast<int>(step.nodes),
                        .image = printable(without_credentials(step.container_image), 1024),
