@@ -1,8 +1,9 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
+#include <deque>
+#include <mutex>
 
 #include "common/base/environment.hpp"
 #include "common/base/format.hpp"
@@ -18,10 +19,31 @@
 namespace presto {
 namespace {
 
-// Strangers must not use up the threads that the owner may have on this node.
-constexpr int most_unproven_callers = 300;
+// Strangers must not use up the threads that the owner may have on this node. The oldest makes room, since
+// idle connections would otherwise lock the owner out.
+class UnprovenCallers {
+ public:
+  void add(int socket) {
+    constexpr std::size_t most = 300;
+    const std::lock_guard lock(mutex_);
+    sockets_.push_back(socket);
+    if (sockets_.size() <= most) return;
+    ::shutdown(sockets_.front(), SHUT_RDWR);
+    sockets_.pop_front();
+  }
 
-std::atomic<int> unproven_callers = 0;
+  // Before the socket is closed.
+  void remove(int socket) {
+    const std::lock_guard lock(mutex_);
+    std::erase(sockets_, socket);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<int> sockets_;
+};
+
+UnprovenCallers unproven_callers;
 
 int last_worker_port() {
   try {
@@ -55,8 +77,9 @@ void serve_gate_caller(const Descriptor& caller, const std::string& secret) {
   const auto answer = [&](const std::string& status) {
     return write_all(caller.get(), text("HTTP/1.1 {}\r\n\r\n", status));
   };
+  unproven_callers.add(caller.get());
   const std::string head = read_head(caller).value_or("");
-  --unproven_callers;
+  unproven_callers.remove(caller.get());
   if (!holds_secret(head, secret)) {
     answer("403 the gate is another cluster's");
     return;
@@ -86,12 +109,9 @@ void run_gate(const std::string& secret, const std::string& server, int coordina
   const Descriptor listener = listen_as_gate(coordinator_port);
   print_message(text("{} port {} step {}\n", gate_greeting, port_of(listener),
                      value_of(parse_environment(environ), "SLURM_STEP_ID")));
-  const auto has_room = [](const Descriptor& /*caller*/) {
-    if (unproven_callers >= most_unproven_callers) return false;
-    ++unproven_callers;
-    return true;
-  };
-  serve_connections(listener, has_room, [&](const Descriptor& caller) { serve_gate_caller(caller, secret); });
+  serve_connections(
+      listener, [](const Descriptor& /*caller*/) { return true; },
+      [&](const Descriptor& caller) { serve_gate_caller(caller, secret); });
 }
 
 }  // namespace presto

@@ -42,6 +42,9 @@ hold_cluster() {
   done
   read -r host port secret < run/gate/address
   through_gate=(curl --silent --proxytunnel --proxy "$host:$port" http://n1:8080/v1/cluster --proxy-header)
+  # Idle connections do not lock the owner out.
+  in_background perl -MIO::Socket::INET -e 'push @held, IO::Socket::INET->new($ARGV[0]) for 1 .. 400; open $f, ">held"; sleep 60' "$host:$port"
+  eventually test -e held
   "${through_gate[@]}" "X-Presto-Gate: $secret"
   run ! "${through_gate[@]}" "X-Presto-Gate: ${secret%?}"
 

@@ -23,8 +23,8 @@ bool is_users(const Environment& variables, const char* name, std::string_view o
 
 }  // namespace
 
-// A buffered log comes when its process may be gone, and tells the variables only after its first lines. So all
-// lines are read before any is passed on.
+// A buffered log comes when its process may be gone, and tells the variables only after its first lines. So
+// all lines are read before any is passed on.
 std::string WorkerLog::take(std::string_view bytes) {
   std::vector<std::pair<pid_t, std::string>> lines;
   for (const char c : bytes) {
