@@ -1,8 +1,6 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.66)
-pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
-pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus>=3.0)
 
 # presto_library(FOLDER LINKED...): the library presto_FOLDER, which several programs or commands share.
@@ -14,8 +12,8 @@ endfunction()
 
 presto_library(site presto_presto PkgConfig::TOML)
 presto_library(host presto_system)
-presto_library(inventory presto_site PkgConfig::HWLOC PkgConfig::MNL)
-presto_library(installed presto_system PkgConfig::ELF)
+presto_library(inventory presto_site PkgConfig::HWLOC)
+presto_library(installed presto_host)
 presto_library(command presto_installed presto_site)
 presto_library(client presto_host presto_run_folder PkgConfig::CURL)
 presto_library(trial presto_command presto_host presto_inventory presto_preparation presto_probing)

@@ -1,18 +1,14 @@
-// Without libmnl, which the plugin would then need on every node.
 #include "common/system/routes.hpp"
 
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstring>
 #include <map>
-#include <set>
-#include <system_error>
 
-#include "common/system/descriptor.hpp"
+#include "common/system/netlink.hpp"
 
 namespace presto {
 namespace {
@@ -24,85 +20,36 @@ struct KernelRoute {
   bool has_gateway = false;
 };
 
-[[noreturn]] void throw_unanswered() {
-  throw std::system_error(errno, std::generic_category(), "cannot ask the kernel for routes");
+bool names_gateway(const NetlinkAttributes& route) {
+  return route.has(RTA_GATEWAY) || route.has(RTA_VIA) || route.has(RTA_MULTIPATH);
 }
 
-Descriptor open_route_socket() {
-  Descriptor socket(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
-  if (!socket) throw_unanswered();
-  return socket;
-}
-
-bool names_gateway(const rtattr& field) {
-  return field.rta_type == RTA_GATEWAY || field.rta_type == RTA_VIA || field.rta_type == RTA_MULTIPATH;
-}
-
-KernelRoute parse_kernel_route(nlmsghdr* answer, bool is_v6) {
-  auto* header = static_cast<rtmsg*>(NLMSG_DATA(answer));
-  KernelRoute route{.is_local = header->rtm_type == RTN_LOCAL};
-  auto left = RTM_PAYLOAD(answer);
-  for (rtattr* field = RTM_RTA(header); RTA_OK(field, left); field = RTA_NEXT(field, left)) {
-    if (field->rta_type == RTA_OIF) route.interfaces.push_back(*static_cast<unsigned*>(RTA_DATA(field)));
-    if (field->rta_type == RTA_PREFSRC) {
-      IpAddress& source = route.source.emplace(IpAddress{.is_v6 = is_v6});
-      std::memcpy(source.bytes.data(), RTA_DATA(field), source.used_bytes().size());
-    }
-    route.has_gateway = route.has_gateway || names_gateway(*field);
-    if (field->rta_type != RTA_MULTIPATH) continue;
-    auto hops_left = static_cast<int>(RTA_PAYLOAD(field));
-    for (auto* hop = static_cast<rtnexthop*>(RTA_DATA(field));
-         hops_left >= int{sizeof *hop} && RTNH_OK(hop, hops_left);
-         hops_left -= RTNH_ALIGN(hop->rtnh_len), hop = RTNH_NEXT(hop)) {
-      if ((hop->rtnh_flags & RTNH_F_DEAD) == 0)
-        route.interfaces.push_back(static_cast<unsigned>(hop->rtnh_ifindex));
-    }
+KernelRoute kernel_route_of(const NetlinkEntry<rtmsg>& entry) {
+  const auto& [header, attributes] = entry;
+  KernelRoute route{.source = attributes.address(RTA_PREFSRC, header.rtm_family),
+                    .is_local = header.rtm_type == RTN_LOCAL,
+                    .has_gateway = names_gateway(attributes)};
+  if (attributes.has(RTA_OIF)) route.interfaces.push_back(attributes.number<unsigned>(RTA_OIF));
+  for (std::string hops = attributes.bytes(RTA_MULTIPATH); hops.size() >= sizeof(rtnexthop);) {
+    const auto hop = netlink_value<rtnexthop>(hops);
+    if ((hop.rtnh_flags & RTNH_F_DEAD) == 0)
+      route.interfaces.push_back(static_cast<unsigned>(hop.rtnh_ifindex));
+    hops.erase(0, std::max<std::size_t>(RTNH_ALIGN(hop.rtnh_len), sizeof hop));
   }
   return route;
 }
 
 // With RTM_F_FIB_MATCH the kernel tells the whole route that matches, and not just the hop that it picks.
-std::optional<KernelRoute> look_up_route(const Descriptor& socket, const std::string& address,
-                                         unsigned flags) {
+std::optional<KernelRoute> look_up_route(const Netlink& socket, const std::string& address, unsigned flags) {
   const std::optional<IpAddress> target = parse_ip_address(address);
   if (!target) return std::nullopt;
-  const auto field_bytes = static_cast<unsigned short>(RTA_LENGTH(target->used_bytes().size()));
-  const struct {
-    nlmsghdr message;
-    rtmsg route;
-    rtattr field;
-    decltype(target->bytes) destination;
-  } question{{.nlmsg_len = static_cast<unsigned>(NLMSG_LENGTH(sizeof(rtmsg)) + field_bytes),
-              .nlmsg_type = RTM_GETROUTE,
-              .nlmsg_flags = NLM_F_REQUEST},
-             {.rtm_family = static_cast<unsigned char>(target->is_v6 ? AF_INET6 : AF_INET),
-              .rtm_dst_len = static_cast<unsigned char>(target->bits()),
-              .rtm_flags = flags},
-             {field_bytes, RTA_DST},
-             target->bytes};
-  // The kernel has answered by the time that send() returns.
-  alignas(nlmsghdr) std::array<char, 8192> bytes;
-  if (::send(socket.get(), &question, question.message.nlmsg_len, 0) < 0 ||
-      ::recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT) < ssize_t{sizeof(nlmsghdr)}) {
-    throw_unanswered();
-  }
-  auto* answer = reinterpret_cast<nlmsghdr*>(bytes.data());
-  if (answer->nlmsg_type != RTM_NEWROUTE) return std::nullopt;
-  return parse_kernel_route(answer, target->is_v6);
-}
-
-std::optional<Subnet> network_behind_router(nlmsghdr* message) {
-  auto* header = static_cast<rtmsg*>(NLMSG_DATA(message));
-  if (header->rtm_family != AF_INET && header->rtm_family != AF_INET6) return std::nullopt;
-  Subnet network{{.is_v6 = header->rtm_family == AF_INET6}, header->rtm_dst_len};
-  bool has_gateway = false;
-  auto left = RTM_PAYLOAD(message);
-  for (rtattr* field = RTM_RTA(header); RTA_OK(field, left); field = RTA_NEXT(field, left)) {
-    if (field->rta_type == RTA_DST)
-      std::memcpy(network.address.bytes.data(), RTA_DATA(field), network.address.used_bytes().size());
-    has_gateway = has_gateway || names_gateway(*field);
-  }
-  return has_gateway && network.prefix_length > 0 ? std::optional(network) : std::nullopt;
+  const rtmsg question{.rtm_family = static_cast<unsigned char>(target->is_v6 ? AF_INET6 : AF_INET),
+                       .rtm_dst_len = static_cast<unsigned char>(target->bits()),
+                       .rtm_flags = flags};
+  const auto destination = target->used_bytes();
+  const auto answer =
+      socket.get(RTM_GETROUTE, question, RTA_DST, std::string(destination.begin(), destination.end()));
+  return answer ? std::optional(kernel_route_of(*answer)) : std::nullopt;
 }
 
 std::string interface_name(unsigned index) {
@@ -113,14 +60,14 @@ std::string interface_name(unsigned index) {
 }  // namespace
 
 std::optional<Route> route_to(const std::string& address) {
-  const std::optional<KernelRoute> route = look_up_route(open_route_socket(), address, 0);
+  const std::optional<KernelRoute> route = look_up_route(Netlink(), address, 0);
   if (!route || route->interfaces.empty()) return std::nullopt;
   return Route{interface_name(route->interfaces.front()), route->source ? route->source->str() : "",
                route->is_local};
 }
 
 PeerRoutes routes_to(const std::vector<std::string>& addresses) {
-  const Descriptor socket = open_route_socket();
+  const Netlink socket;
   PeerRoutes routes;
   std::map<unsigned, bool> has_gateway;  // by interface
   for (const std::string& address : addresses) {
@@ -144,27 +91,13 @@ PeerRoutes routes_to(const std::vector<std::string>& addresses) {
 }
 
 std::vector<Subnet> networks_behind_routers() {
-  const Descriptor socket = open_route_socket();
-  const struct {
-    nlmsghdr message;
-    rtmsg route;
-  } question{{.nlmsg_len = NLMSG_LENGTH(sizeof(rtmsg)),
-              .nlmsg_type = RTM_GETROUTE,
-              .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-             {}};
-  if (::send(socket.get(), &question, question.message.nlmsg_len, 0) < 0) throw_unanswered();
   std::vector<Subnet> networks;
-  alignas(nlmsghdr) std::array<char, 32768> bytes;  // the most that the kernel puts in one datagram
-  for (;;) {
-    // Each recv() has the kernel queue the next part.
-    ssize_t left = ::recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-    if (left <= 0) throw_unanswered();
-    for (auto* message = reinterpret_cast<nlmsghdr*>(bytes.data()); NLMSG_OK(message, left);
-         message = NLMSG_NEXT(message, left)) {
-      if (message->nlmsg_type != RTM_NEWROUTE) return networks;
-      if (const std::optional<Subnet> network = network_behind_router(message)) networks.push_back(*network);
-    }
+  for (const auto& [header, attributes] : Netlink().dump<rtmsg>(RTM_GETROUTE)) {
+    const std::optional<IpAddress> network = attributes.address(RTA_DST, header.rtm_family);
+    if (network && header.rtm_dst_len > 0 && names_gateway(attributes))
+      networks.push_back({*network, header.rtm_dst_len});
   }
+  return networks;
 }
 
 }  // namespace presto

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "common/model/inventory.hpp"
-#include "helperd/inventory/netlink.hpp"
+#include "helperd/inventory/net_links.hpp"
 
 namespace presto {
 

@@ -15,8 +15,8 @@
 #include "common/system/files.hpp"
 #include "common/system/line_channel.hpp"
 #include "common/system/local_socket.hpp"
+#include "helperd/host/elf_file.hpp"
 #include "helperd/host/program_path.hpp"
-#include "helperd/probe/run_path.hpp"
 
 namespace presto {
 namespace {
@@ -58,7 +58,8 @@ std::map<std::string, std::string> ask_loader(const std::string& program) {
 
 WorkerLibraries::WorkerLibraries(const std::string& command) {
   const std::string program = real_path(find_program(command));
-  if (std::optional<RunPath> run_path = read_run_path(program)) {
+  const std::optional<ElfFile> file = ElfFile::open(program);
+  if (std::optional<RunPath> run_path = file ? file->run_path() : std::nullopt) {
     rpath_ = std::move(run_path->rpath);
     runpath_ = std::move(run_path->runpath);
     linked_ = ask_loader(program);

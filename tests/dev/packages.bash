@@ -16,8 +16,8 @@ packages_for() {
   case $1 in
     build)
       echo g++ cmake ninja-build pkg-config scdoc libslurm-dev libpmi2-0-dev libhwloc-dev libhwloc-plugins \
-        libucx-dev libibverbs-dev libmnl-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev \
-        libcli11-dev libcurl4-openssl-dev libsystemd-dev libelf-dev libnftables-dev catch2
+        libucx-dev libibverbs-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev \
+        libcli11-dev libcurl4-openssl-dev libsystemd-dev libnftables-dev catch2
       ;;
     cluster) echo slurmctld slurmd slurm-client munge iproute2 ibverbs-providers ucx-utils jq curl procps ;;
     test) cat tests/packages.txt ;;

@@ -11,8 +11,8 @@
 #include "common/base/strings.hpp"
 #include "common/system/files.hpp"
 #include "common/system/installation.hpp"
+#include "helperd/host/elf_file.hpp"
 #include "helperd/installed/access.hpp"
-#include "helperd/installed/elf_file.hpp"
 #include "helperd/installed/plugin_file.hpp"
 #include "helperd/slots/doctor/needed_libraries.hpp"
 

@@ -1,8 +1,8 @@
 #include "helperd/slots/doctor/needed_libraries.hpp"
 
 #include "common/base/strings.hpp"
+#include "helperd/host/elf_file.hpp"
 #include "helperd/host/program_output.hpp"
-#include "helperd/installed/elf_file.hpp"
 
 namespace presto {
 
