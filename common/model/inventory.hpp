@@ -69,7 +69,7 @@ struct RdmaPort {
   bool was_in_use = false;          // it is down, and its counters show that it has carried data
   std::vector<PciLink> pci_path;    // as for a GPU
   std::vector<int> partition_keys;  // InfiniBand's, in the order of the port's table
-  ErrorRise recent_errors;          // only the daemon knows them
+  RailCounters recent;              // how they rose in about the last hour; only the daemon knows
 
   std::string name() const { return device + ':' + std::to_string(port); }
 };
@@ -87,6 +87,7 @@ struct NetDevice {
   // Those of `addresses` that have a label, or that the kernel lists after another of their family. UCX's tcp
   // transport listens on none of them.
   std::vector<std::string> later_addresses;
+  std::vector<PciLink> pci_path;  // as for a GPU
 };
 
 // The function through which a data-direct card reaches GPU memory. It sits beside the GPU, and the card's

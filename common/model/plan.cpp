@@ -18,6 +18,6 @@ std::vector<std::string> distinct_addresses(const std::vector<Slot>& slots) {
 PRESTO_JSON_ROW(SlotGpu, pci, cuda_id)
 PRESTO_JSON_ROW(Slot, index, cpus, numa_nodes, memory_bytes, gpu, rails, address, prefix_length,
                 address_device, route_devices, why, http_port, soft_roce, host_staging, nvlink, extra_paths,
-                keeps_to_route)
+                keeps_to_route, partition_keys)
 
 }  // namespace presto

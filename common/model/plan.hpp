@@ -36,6 +36,8 @@ struct Slot {
   bool nvlink = false;          // its GPU may have NVLink to the node's others
   int extra_paths = 0;          // that UCX opens on its rails, beyond one on each
   bool keeps_to_route = false;  // each TCP connection must use only the interface that it was set up on
+  std::vector<std::vector<int>>
+      partition_keys;  // of each InfiniBand rail, that UCX may take; none if unknown
 };
 
 // An RDMA port that is not taken to be part of the exchange fabric.

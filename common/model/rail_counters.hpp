@@ -15,6 +15,9 @@ struct RailCounters {
   std::optional<std::uint64_t> sent_bytes;
   std::optional<std::uint64_t> received_packets;
   std::optional<std::uint64_t> sent_packets;
+  // By their names in sysfs, where they were read. A difference has only those that rose.
+  std::map<std::string, std::uint64_t> errors;
+  std::int64_t seconds = 0;  // when they were read, by the steady clock
 };
 
 // Setting up connections and keeping them alive moves some packets even where no data goes.
@@ -23,21 +26,7 @@ inline constexpr std::uint64_t idle_below_packets = 256;
 
 RailCounters operator-(const RailCounters& after, const RailCounters& before);
 
-// A port's counters of errors, by their names in sysfs, with the counters of packets that they are set
-// against.
-using ErrorCounts = std::map<std::string, std::uint64_t>;
-
-// Those that rose, and by how much.
-ErrorCounts rise_of(const ErrorCounts& after, const ErrorCounts& before);
-
-struct ErrorRise {
-  ErrorCounts counts;
-  std::int64_t seconds = 0;
-};
-
-void to_json(Json& json, const ErrorRise& rise);
-void from_json(const Json& json, ErrorRise& rise);
 void to_json(Json& json, const RailCounters& counters);
-void from_json(const Json& json, RailCounters& counters);
+void from_json(const Json& json, RailCounters& value);
 
 }  // namespace presto

@@ -3,6 +3,7 @@
 #include "common/model/options.hpp"
 #include "common/model/ports.hpp"
 #include "common/placement/draft.hpp"
+#include "common/placement/link_health.hpp"
 
 namespace presto {
 namespace {
@@ -19,6 +20,18 @@ void make_slots(Draft& draft) {
   }
 }
 
+void note_partition_keys(Draft& draft) {
+  for (const RdmaPort& port : draft.inventory.rdma_ports) {
+    if (draft.plan.fabric != Fabric::ib || port.partition_keys.empty()) continue;
+    for (Slot& slot : draft.plan.slots) {
+      const auto rail = std::ranges::find(slot.rails, port.name());
+      if (rail == slot.rails.end()) continue;
+      slot.partition_keys.resize(slot.rails.size());
+      slot.partition_keys[rail - slot.rails.begin()] = port.partition_keys;
+    }
+  }
+}
+
 }  // namespace
 
 Plan plan(const Request& request, const Inventory& inventory, const Grant& grant, const Site& site) {
@@ -30,6 +43,8 @@ Plan plan(const Request& request, const Inventory& inventory, const Grant& grant
     assign_cores(draft);
     assign_rails(draft);
     assign_addresses(draft);
+    note_partition_keys(draft);
+    draft.plan.findings += judge_links(inventory, draft.plan.slots);
   } catch (const Refusal& refusal) {
     draft.plan.findings += refusal.finding();
   }

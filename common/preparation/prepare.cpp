@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/placement/link_health.hpp"
 #include "common/placement/planner.hpp"
 #include "common/worker/worker_environment.hpp"
 
@@ -15,6 +16,8 @@ Plan prepare(Request request, const Inventory& inventory, const Grant& grant, co
   for (Slot& slot : prepared.slots) {
     const auto index = static_cast<std::size_t>(slot.index);
     if (!grant.http_ports.empty()) slot.http_port = grant.http_ports.at(index);
+    if (!slot.partition_keys.empty())
+      keep_to_named_partition(slot, slot_environment(prepared.fabric, slot, site, user), user);
     // Unbound workers keep the CPUs that Slurm, or whoever started them, has bound them to.
     if (request.bind == Bind::off && !grant.bound_cpus.empty())
       slot.cpus = grant.bound_cpus.at(grant.bound_cpus.size() == 1 ? 0 : index);

@@ -253,6 +253,7 @@ ProofJudgement judge(const Proof& proof, const std::vector<Round>& planned) {
     // That a slot's rails work together does not clear the one that was then tried alone.
     if (first_bad->round.rail >= 0) rounds = {first_bad, rounds.end()};
     ProofJudgement judgement = judge_failures(proof, tried_legs(proof, rounds), *first_bad);
+    judgement.findings += judge_rail_errors(proof);
     judgement.findings = merge_findings(std::move(judgement.findings));
     return judgement;
   }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "common/judgement/judgement.hpp"
+#include "common/model/port_errors.hpp"
 #include "common/proof/blame.hpp"
 
 namespace presto {
@@ -54,8 +55,26 @@ std::optional<Round> round_for_unused_rail(const Proof& proof) {
   return Round{.all_slots = false, .rail = unused.front(), .fresh_probes = true};
 }
 
-Findings judge_rail_readings(const Proof& proof) {
+Findings judge_rail_errors(const Proof& proof) {
   Findings findings;
+  for (std::size_t node = 0; node < proof.nodes.size(); ++node) {
+    std::map<std::string, Finding> first_of_rail;
+    for (const RoundResult& round : proof.rounds) {
+      for (const RailReading& reading : round.nodes[node].rails) {
+        if (const auto unstable = judge_port_errors(reading.rail, reading.counted, Period::proof))
+          first_of_rail.try_emplace(reading.rail, *unstable);
+      }
+    }
+    for (auto& [rail, finding] : first_of_rail) {
+      finding.nodes = {proof.nodes[node].name};
+      findings += std::move(finding);
+    }
+  }
+  return findings;
+}
+
+Findings judge_rail_readings(const Proof& proof) {
+  Findings findings = judge_rail_errors(proof);
   const std::vector<double> usual_gbps = usual_port_rates(proof.rounds.front());
   for (std::size_t node = 0; node < proof.nodes.size(); ++node) {
     const auto add = [&](const std::vector<std::string>& rails, Finding finding) {

@@ -7,6 +7,7 @@
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
+#include "common/model/port_errors.hpp"
 
 namespace presto {
 namespace {
@@ -35,6 +36,15 @@ bool worker_failed(int wait_status, bool during_start_up) {
   const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
   const bool stopped = signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP;
   return wait_status != 0 && (during_start_up || !stopped);
+}
+
+Findings find_unstable_rails(const RailUsage& moved) {
+  Findings findings;
+  for (const auto& [rail, rise] : moved.rails) {
+    if (const auto unstable = judge_port_errors(rail, rise, Period::run)) findings += *unstable;
+  }
+  for (Finding& finding : findings) finding.nodes = {moved.node};
+  return findings;
 }
 
 Findings find_idle_rails(const RailUsage& moved) {

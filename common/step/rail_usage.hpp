@@ -30,6 +30,9 @@ bool worker_failed(int wait_status, bool during_start_up);
 // judged.
 Findings find_idle_rails(const RailUsage& moved);
 
+// A warning for each rail that went down or counted many errors while the workers ran.
+Findings find_unstable_rails(const RailUsage& moved);
+
 void to_json(Json& json, const RailUsage& usage);
 void from_json(const Json& json, RailUsage& usage);
 

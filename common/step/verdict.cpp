@@ -7,6 +7,7 @@
 #include "common/base/ip_address.hpp"
 #include "common/base/strings.hpp"
 #include "common/step/node_groups.hpp"
+#include "common/step/partitions.hpp"
 #include "common/step/shape_comparison.hpp"
 
 namespace presto {
@@ -105,6 +106,7 @@ Findings judge_step(const Request& request, const std::vector<NodeReport>& repor
   findings += find_duplicate_addresses(planned);
   if (!is_proven && !request.allow_mixed) findings += compare_efa_subnets(planned);
   findings += compare_ucx_versions(planned);
+  findings += compare_partitions(planned);
   return merge_findings(std::move(findings));
 }
 

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include <cstdlib>
+#include "common/model/port_errors.hpp"
 #include "common/model/rail_name.hpp"
 #include "common/system/files.hpp"
 
@@ -40,6 +41,18 @@ RailCounters read_rail_counters(const std::string& rail) {
       .sent_packets = first_counter(
           port, {{"counters/port_xmit_packets"}, {"hw_counters/tx_pkts"}, {"hw_counters/sent_pkts"}}),
   };
+}
+
+RailCounters read_rail_counters_and_errors(const std::string& rail) {
+  RailCounters counters = read_rail_counters(rail);
+  const std::string port = parse_rail_name(rail).port_folder();
+  for (const ErrorCounter& counter : error_counters()) {
+    if (const auto count = first_counter(port + '/' + counter.folder, {{counter.name}}))
+      counters.errors[counter.name] = *count;
+  }
+  counters.seconds =
+      std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  return counters;
 }
 
 double read_rail_rate(const std::string& rail) {

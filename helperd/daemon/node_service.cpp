@@ -122,7 +122,10 @@ void NodeService::refresh_since(Clock::time_point moment) {
     return;
   }
   refreshed_ = Clock::now();
-  if (refresh_links(inventory_)) return monitor_.follow(inventory_, site_, false);
+  if (refresh_links(inventory_)) {
+    history_.follow(inventory_);
+    return monitor_.follow(inventory_, site_, false);
+  }
   log_line("a device came or went");
   rediscover();
 }
@@ -137,6 +140,7 @@ void NodeService::rediscover() {
     discovery_failure_ = refusal.finding();
     return;
   }
+  history_.follow(inventory_);
   monitor_.follow(inventory_, site_, true);
 }
 

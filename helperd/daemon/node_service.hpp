@@ -6,6 +6,7 @@
 
 #include "helperd/daemon/health_monitor.hpp"
 #include "helperd/daemon/lease_book.hpp"
+#include "helperd/daemon/port_history.hpp"
 #include "helperd/daemon/server.hpp"
 
 namespace presto {
@@ -37,6 +38,7 @@ class NodeService {
   Inventory inventory_;
   Clock::time_point refreshed_;
   std::optional<Finding> discovery_failure_;
+  PortHistory history_;
   HealthMonitor monitor_;
 };
 

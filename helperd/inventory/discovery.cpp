@@ -60,7 +60,8 @@ Locality locate_function(const Inventory& inventory, const Localities& known, co
 }
 
 Gpu read_gpu(const PciFunction& function, Locality locality) {
-  Gpu gpu{.pci = function.address, .locality = std::move(locality)};
+  Gpu gpu{
+      .pci = function.address, .locality = std::move(locality), .pci_path = read_pci_path(function.address)};
   for (const std::string& line :
        split(read_attribute(text("{}/{}/information", nvidia_folder, gpu.pci)), '\n')) {
     const std::string_view value = trim(std::string_view(line).substr(line.find(':') + 1));
@@ -137,6 +138,7 @@ bool refresh_links(Inventory& inventory) {
   for (const RdmaPort& port : inventory.rdma_ports) known[port.pci] = port.locality;
   for (const NetDevice& device : inventory.net_devices) known[device.pci] = device.locality;
   known.erase("");
+  for (Gpu& gpu : inventory.gpus) gpu.pci_path = read_pci_path(gpu.pci);
   const std::vector<RdmaPort> before = inventory.rdma_ports;
   bool all_known = true;
   read_live_links(inventory, [&](const PciFunction& function) {

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/counter_files.hpp"
 #include "common/system/files.hpp"
-#include "helperd/inventory/netlink.hpp"
+#include "helperd/inventory/net_links.hpp"
 #include "helperd/inventory/node_address.hpp"
 #include "helperd/inventory/tidy_inventory.hpp"
 
@@ -73,6 +74,23 @@ std::string subnet_of_port(const std::string& folder) {
   return manager.empty() ? prefix : text("{}/{}", prefix, manager);
 }
 
+// Each entry is a question to the firmware, and a table has 128 or more. Subnet managers fill it from the
+// start, but leave gaps where they take a key out. Nothing is known of a table that goes on beyond these.
+std::vector<int> partition_keys_of_port(const std::string& folder) {
+  constexpr int entries_read = 16;
+  constexpr int partition_bits = 0x7fff;
+  std::vector<int> keys;
+  for (int index = 0; index < entries_read; ++index) {
+    const std::string entry = read_attribute(text("{}/pkeys/{}", folder, index));
+    if (entry.empty()) break;
+    const auto key = static_cast<int>(std::strtol(entry.c_str(), nullptr, 16));
+    if ((key & partition_bits) == 0) continue;
+    if (index == entries_read - 1) return {};
+    keys.push_back(key);
+  }
+  return keys;
+}
+
 RdmaPort read_verbs_port(const std::string& device, int number, const std::vector<Link>& links,
                          const Locator& locate) {
   constexpr int active = 4;  // below it a port carries no data: DOWN, INIT, ARMED
@@ -94,8 +112,11 @@ RdmaPort read_verbs_port(const std::string& device, int number, const std::vecto
   port.pci_id = function.id();
   port.locality = locate(function);
   if (!port.soft_roce) port.physical_function = read_pci_function(folder + "/device/physfn").address;
-  if (port.fabric == Fabric::ib && !port.down)
+  port.pci_path = read_pci_path(port.pci);
+  if (port.fabric == Fabric::ib && !port.down) {
     port.subnet = subnet_of_port(text("{}/ports/{}", folder, number));
+    port.partition_keys = partition_keys_of_port(text("{}/ports/{}", folder, number));
+  }
   // A subnet manager's own packets stay far below this.
   constexpr std::uint64_t data_bytes = std::uint64_t{64} << 20U;
   if (port.down) port.was_in_use = read_rail_counters(port.name()).received_bytes > data_bytes;
@@ -116,7 +137,8 @@ void read_live_links(Inventory& inventory, const Locator& locate) {
   for (const Link& link : links) {
     const PciFunction card = card_of_interface(links, link.name);
     net_devices.push_back({link.name, !link.up, false, link.loopback, link.addresses, card.address, card.id(),
-                           locate(card), link.default_route, link.later_addresses});
+                           locate(card), link.default_route, link.later_addresses,
+                           read_pci_path(card.address)});
   }
   std::vector<RdmaPort> ports;
   for (const std::string& device : list_folder("/sys/class/infiniband")) {

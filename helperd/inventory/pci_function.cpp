@@ -3,7 +3,9 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -71,6 +73,30 @@ bool PciFunction::is_nvidia_gpu() const {
 // By the classes of cards that compute and drive no screen.
 bool PciFunction::is_accelerator() const {
   return device_class == 0x0302 || device_class == 0x0380 || device_class == 0x1200;
+}
+
+// Folders alternate between a link's lower end, which is the device or a switch's upstream port, and its
+// upper end.
+std::vector<PciLink> read_pci_path(const std::string& address) {
+  // "16.0 GT/s PCIe" or "16"; "Unknown" gives 0.
+  const auto number = [](const std::string& folder, const char* file) {
+    return std::strtod(read_attribute(folder + '/' + file).c_str(), nullptr);
+  };
+  const auto parent = [](const std::string& folder) { return folder.substr(0, folder.rfind('/')); };
+  std::vector<PciLink> path;
+  for (std::string lower = real_path("/sys/bus/pci/devices/" + address);
+       is_pci_address(last_component(lower)) && is_pci_address(last_component(parent(lower)));
+       lower = parent(parent(lower))) {
+    const auto best = [&](const char* file) {
+      return std::min(number(lower, file), number(parent(lower), file));
+    };
+    path.push_back({.device = last_component(lower),
+                    .lanes = static_cast<int>(number(lower, "current_link_width")),
+                    .best_lanes = static_cast<int>(best("max_link_width")),
+                    .gigatransfers = number(lower, "current_link_speed"),
+                    .best_gigatransfers = best("max_link_speed")});
+  }
+  return path;
 }
 
 // The kernel tells the same in several files. A container's sysfs may have only some of them.

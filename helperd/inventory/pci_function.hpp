@@ -2,6 +2,9 @@
 
 #include <string>
 #include <tuple>
+#include <vector>
+
+#include "common/model/inventory.hpp"
 
 namespace presto {
 
@@ -22,6 +25,9 @@ struct PciFunction {
 
 // The PCI function that a sysfs device folder is, or lies below (as a virtio device does).
 PciFunction read_pci_function(const std::string& folder);
+
+// The links between a function and its root port, as they run now. None where sysfs shows no bridge above it.
+std::vector<PciLink> read_pci_path(const std::string& address);
 
 // Domains above ffff have more digits, so PCI order is not the order of the text.
 inline auto pci_order(const std::string& address) {

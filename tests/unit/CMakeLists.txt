@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_executable(unit-tests ${sources})
 target_compile_definitions(unit-tests PRIVATE PRESTO_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit-tests PRIVATE presto_launch presto_preparation presto_probing presto_protocol presto_setup presto_host presto_inventory presto_site
-  presto_report Catch2::Catch2)
+  presto_report presto_daemon Catch2::Catch2)
 if(Catch2_VERSION_MAJOR LESS 3)
   target_sources(unit-tests PRIVATE main.cpp)
   set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)

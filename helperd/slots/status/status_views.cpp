@@ -6,6 +6,7 @@
 #include "common/model/ports.hpp"
 #include "common/placement/fabric_ports.hpp"
 #include "common/placement/ignored_devices.hpp"
+#include "common/placement/link_health.hpp"
 #include "common/placement/plan_table.hpp"
 #include "common/placement/planner.hpp"
 
@@ -112,6 +113,7 @@ Findings status_findings(const StatusAnswer& status) {
   Findings findings = status.findings;
   findings += missing_rails(status.inventory, status.site);
   findings += choose_fabric_ports(status.inventory, status.site, Fabric::automatic).findings;
+  findings += judge_links_of_node(status.inventory, status.site);
   return merge_findings(findings += findings_of(status.health));
 }
 
