@@ -3,6 +3,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "common/base/format.hpp"
 #include "common/base/json.hpp"
 
 namespace presto {
@@ -46,6 +47,12 @@ void from_json(const Json& json, Fabric& fabric) {
   const auto parsed = parse_fabric(json.get_ref<const std::string&>());
   if (!parsed) throw std::invalid_argument("unknown fabric");
   fabric = *parsed;
+}
+
+std::string how_to_attach_efas(const IdSet& cards) {
+  return text(
+      "EFA attaches only at launch. Replace these nodes with an EFA interface on {}NetworkCardIndex {}.",
+      cards.size() > 1 ? "each " : "", cards.str());
 }
 
 }  // namespace presto

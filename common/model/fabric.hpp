@@ -1,8 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
+#include "common/base/id_set.hpp"
 #include "common/base/json_fwd.hpp"
 
 namespace presto {
@@ -19,5 +21,8 @@ std::optional<Fabric> parse_fabric(std::string_view name);
 
 void to_json(Json& json, Fabric fabric);
 void from_json(const Json& json, Fabric& fabric);
+
+// `cards` are the values of NetworkCardIndex that need one.
+std::string how_to_attach_efas(const IdSet& cards);
 
 }  // namespace presto

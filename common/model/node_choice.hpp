@@ -46,4 +46,7 @@ std::optional<MemoryCap> memory_to_request(const std::vector<KnownNode>& nodes,
 // Slurm's way to write an amount of memory: "512", "512M", "2G". Nothing for other text.
 std::optional<std::int64_t> parse_megabytes(std::string_view amount);
 
+// The number of GPUs in a node's Gres, such as "gpu:a100:4(S:0,1),gpu:t4:1,shard:16".
+int gpus_in_gres(std::string_view gres);
+
 }  // namespace presto

@@ -4,7 +4,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/placement/draft.hpp"
+#include "common/placement/partial_plan.hpp"
 
 namespace presto {
 namespace {
@@ -20,17 +20,17 @@ struct Domain {
 using Domains = std::vector<Domain*>;
 
 // In the order of hwloc's tree, so that neighbours follow each other whatever their numbers.
-std::vector<Domain> granted_domains(const Draft& draft) {
+std::vector<Domain> granted_domains(const PartialPlan& partial) {
   std::map<int, int> socket_of;
-  for (const NumaNode& node : draft.inventory.numa_nodes) socket_of[node.id] = node.socket;
+  for (const NumaNode& node : partial.inventory.numa_nodes) socket_of[node.id] = node.socket;
   std::vector<Domain> domains;
   std::map<int, std::size_t> place_of;
-  for (const Core& core : draft.inventory.cores) {
-    IdSet cpus = core.cpus & draft.grant.cpus;
+  for (const Core& core : partial.inventory.cores) {
+    IdSet cpus = core.cpus & partial.grant.cpus;
     if (cpus.empty()) continue;
     const int socket = socket_of[core.numa_node];
     const auto [entry, is_new] =
-        place_of.try_emplace(draft.request.bind == Bind::socket ? socket : core.numa_node, domains.size());
+        place_of.try_emplace(partial.request.bind == Bind::socket ? socket : core.numa_node, domains.size());
     if (is_new) domains.push_back({.socket = socket});
     domains[entry->second].nodes.insert(core.numa_node);
     domains[entry->second].cores.push_back({std::move(cpus), core.numa_node});
@@ -104,24 +104,24 @@ IdSet nearest_nodes(const NumaLayout& layout, const IdSet& nodes, const IdSet& a
   return on_socket.empty() ? available : on_socket;
 }
 
-void seat_gpu_slots(Draft& draft, std::vector<Domain>& domains) {
+void seat_gpu_slots(PartialPlan& partial, std::vector<Domain>& domains) {
   IdSet granted_nodes;
   for (const Domain& domain : domains) granted_nodes |= domain.nodes;
   // Slots with the least choice are seated first, and those away from their GPU last.
   std::map<std::tuple<bool, std::size_t, std::vector<int>>, std::vector<int>> groups;
-  for (const Slot& slot : draft.plan.slots) {
-    const Locality& gpu = draft.gpus[slot.index]->locality;
-    const IdSet nodes = nearest_nodes(draft.layout, gpu.numa_nodes, granted_nodes);
-    const bool located = draft.layout.locates(gpu);
+  for (const Slot& slot : partial.plan.slots) {
+    const Locality& gpu = partial.gpus[slot.index]->locality;
+    const IdSet nodes = nearest_nodes(partial.layout, gpu.numa_nodes, granted_nodes);
+    const bool located = partial.layout.locates(gpu);
     const bool away = located && !nodes.intersects(gpu.numa_nodes);
     groups[{away, nodes.size(), nodes.ids()}].push_back(slot.index);
     if (!located) {
-      draft.plan.findings +=
+      partial.plan.findings +=
           make_finding(Code::locality_unknown,
                        "the machine does not tell which NUMA node a GPU is on, so workers are spread evenly",
-                       "If the firmware or hypervisor can report PCI locality, turn that on.");
+                       how_to_report_locality);
     } else if (away) {
-      draft.plan.findings +=
+      partial.plan.findings +=
           make_finding(Code::gpu_far,
                        text("no core of the GPU's NUMA node {} was granted", gpu.numa_nodes.str()),
                        "Ask for whole nodes, or add --gres-flags=enforce-binding.")
@@ -136,10 +136,10 @@ void seat_gpu_slots(Draft& draft, std::vector<Domain>& domains) {
 }
 
 // Within a socket, lines the slots up as their GPUs' nodes are, so that each gets the cores beside its own.
-void order_by_gpu_node(const Draft& draft, Domain& domain) {
+void order_by_gpu_node(const PartialPlan& partial, Domain& domain) {
   std::map<int, std::ptrdiff_t> first_core;
   for (const int slot : domain.slots) {
-    const IdSet& nodes = draft.gpus[slot]->locality.numa_nodes;
+    const IdSet& nodes = partial.gpus[slot]->locality.numa_nodes;
     first_core[slot] = std::find_if(domain.cores.begin(), domain.cores.end(),
                                     [&](const Core& core) { return nodes.contains(core.numa_node); }) -
                        domain.cores.begin();
@@ -149,7 +149,7 @@ void order_by_gpu_node(const Draft& draft, Domain& domain) {
   });
 }
 
-void split_cores(Draft& draft, const Domain& domain) {
+void split_cores(PartialPlan& partial, const Domain& domain) {
   const std::size_t cores = domain.cores.size();
   const std::size_t slots = domain.slots.size();
   Finding shared = make_finding(
@@ -157,7 +157,7 @@ void split_cores(Draft& draft, const Domain& domain) {
       text("{} workers share {} of NUMA node {}", slots, counted(cores, "core"), domain.nodes.str()),
       "Start fewer workers, or ask Slurm for more CPUs.");
   for (std::size_t i = 0; i < slots; ++i) {
-    Slot& slot = draft.plan.slots[domain.slots[i]];
+    Slot& slot = partial.plan.slots[domain.slots[i]];
     const std::size_t first = i * cores / slots;
     const std::size_t end = std::max((i + 1) * cores / slots, first + 1);
     for (std::size_t core = first; core < end; ++core) {
@@ -166,61 +166,61 @@ void split_cores(Draft& draft, const Domain& domain) {
     slot.numa_nodes |= domain.nodes;
     shared.slots.insert(slot.index);
   }
-  if (cores < slots) draft.plan.findings += std::move(shared);
+  if (cores < slots) partial.plan.findings += std::move(shared);
 }
 
-void leave_unbound(Draft& draft, const std::vector<Domain>& domains) {
+void leave_unbound(PartialPlan& partial, const std::vector<Domain>& domains) {
   Domain whole;
   for (const Domain& domain : domains) {
     whole.nodes |= domain.nodes;
     whole.cores.insert(whole.cores.end(), domain.cores.begin(), domain.cores.end());
   }
-  for (Slot& slot : draft.plan.slots) {
+  for (Slot& slot : partial.plan.slots) {
     whole.slots = {slot.index};
-    split_cores(draft, whole);
+    split_cores(partial, whole);
   }
 }
 
 // A node may have CPUs but no memory, or none that the cpuset allows.
-void keep_to_granted_memory(Draft& draft) {
-  IdSet available = draft.grant.memory_nodes & draft.layout.nodes();
-  if (available.empty()) available = draft.grant.memory_nodes;
+void keep_to_granted_memory(PartialPlan& partial) {
+  IdSet available = partial.grant.memory_nodes & partial.layout.nodes();
+  if (available.empty()) available = partial.grant.memory_nodes;
   if (available.empty()) return;
-  for (Slot& slot : draft.plan.slots) {
+  for (Slot& slot : partial.plan.slots) {
     if (!slot.numa_nodes.intersects(available)) {
-      draft.plan.findings +=
+      partial.plan.findings +=
           make_finding(Code::memory_far,
                        text("NUMA node {} has no memory that the workers may use", slot.numa_nodes.str()),
                        "Check the node's memory modules and the job's cpuset.mems.")
               .for_slot(slot.index);
     }
-    slot.numa_nodes = nearest_nodes(draft.layout, slot.numa_nodes, available);
+    slot.numa_nodes = nearest_nodes(partial.layout, slot.numa_nodes, available);
   }
 }
 
-void share_memory(Draft& draft) {
-  std::vector<Slot>& slots = draft.plan.slots;
-  for (const NumaNode& node : draft.inventory.numa_nodes) {
+void share_memory(PartialPlan& partial) {
+  std::vector<Slot>& slots = partial.plan.slots;
+  for (const NumaNode& node : partial.inventory.numa_nodes) {
     const auto uses_node = [&](const Slot& slot) { return slot.numa_nodes.contains(node.id); };
     const auto users = static_cast<std::uint64_t>(std::count_if(slots.begin(), slots.end(), uses_node));
     const std::uint64_t ordinary_bytes =
         node.memory_bytes - std::min(node.huge_page_bytes, node.memory_bytes);
     for (Slot& slot : slots) slot.memory_bytes += uses_node(slot) ? ordinary_bytes / users : 0;
   }
-  if (draft.grant.memory_limit_bytes == 0) return;
+  if (partial.grant.memory_limit_bytes == 0) return;
   for (Slot& slot : slots) {
     slot.memory_bytes =
-        std::min<std::uint64_t>(slot.memory_bytes, draft.grant.memory_limit_bytes / slots.size());
+        std::min<std::uint64_t>(slot.memory_bytes, partial.grant.memory_limit_bytes / slots.size());
   }
 }
 
 // Slots do not straddle NUMA nodes, so a number of workers that does not fit them leaves some much larger.
-void note_uneven_slots(Draft& draft) {
+void note_uneven_slots(PartialPlan& partial) {
   const auto [smallest, largest] =
-      std::ranges::minmax(draft.plan.slots, {}, [](const Slot& slot) { return slot.cpus.size(); });
+      std::ranges::minmax(partial.plan.slots, {}, [](const Slot& slot) { return slot.cpus.size(); });
   const bool is_by_rounding = largest.cpus.size() < smallest.cpus.size() + 3;  // a core has up to 2 threads
-  if (!draft.gpus.empty() || is_by_rounding || smallest.cpus.size() * 3 > largest.cpus.size() * 2) return;
-  draft.plan.findings +=
+  if (!partial.gpus.empty() || is_by_rounding || smallest.cpus.size() * 3 > largest.cpus.size() * 2) return;
+  partial.plan.findings +=
       make_finding(Code::slots_uneven,
                    text("the workers get from {} to {} CPUs, and the smallest sets the pace",
                         smallest.cpus.size(), largest.cpus.size()),
@@ -228,8 +228,8 @@ void note_uneven_slots(Draft& draft) {
 }
 
 // Only those that --presto-bind=socket would put to use: on a socket that has a worker.
-void note_idle_numa_nodes(Draft& draft, const std::vector<Domain>& domains) {
-  if (draft.gpus.empty() || draft.request.bind != Bind::numa) return;
+void note_idle_numa_nodes(PartialPlan& partial, const std::vector<Domain>& domains) {
+  if (partial.gpus.empty() || partial.request.bind != Bind::numa) return;
   IdSet busy_sockets;
   for (const Domain& domain : domains) {
     if (!domain.slots.empty()) busy_sockets.insert(domain.socket);
@@ -239,32 +239,33 @@ void note_idle_numa_nodes(Draft& draft, const std::vector<Domain>& domains) {
     if (domain.slots.empty() && busy_sockets.contains(domain.socket)) idle |= domain.nodes;
   }
   if (idle.empty()) return;
-  draft.plan.findings += make_finding(Code::numa_nodes_idle,
-                                      text("the workers keep to their GPUs' NUMA nodes, and leave the cores "
-                                           "and memory of NUMA node{} {} unused",
-                                           idle.size() > 1 ? "s" : "", idle.str()),
-                                      "--presto-bind=socket shares out each GPU's whole socket.");
+  partial.plan.findings +=
+      make_finding(Code::numa_nodes_idle,
+                   text("the workers keep to their GPUs' NUMA nodes, and leave the cores "
+                        "and memory of NUMA node{} {} unused",
+                        idle.size() > 1 ? "s" : "", idle.str()),
+                   "--presto-bind=socket shares out each GPU's whole socket.");
 }
 
 }  // namespace
 
-void assign_cores(Draft& draft) {
-  std::vector<Domain> domains = granted_domains(draft);
-  if (draft.request.bind == Bind::off) {
-    leave_unbound(draft, domains);
-  } else if (draft.gpus.empty()) {
-    std::vector<int> slots(draft.plan.slots.size());
+void assign_cores(PartialPlan& partial) {
+  std::vector<Domain> domains = granted_domains(partial);
+  if (partial.request.bind == Bind::off) {
+    leave_unbound(partial, domains);
+  } else if (partial.gpus.empty()) {
+    std::vector<int> slots(partial.plan.slots.size());
     std::iota(slots.begin(), slots.end(), 0);
-    seat(domains_on(domains, draft.layout.nodes()), slots);
+    seat(domains_on(domains, partial.layout.nodes()), slots);
   } else {
-    seat_gpu_slots(draft, domains);
-    for (Domain& domain : domains) order_by_gpu_node(draft, domain);
+    seat_gpu_slots(partial, domains);
+    for (Domain& domain : domains) order_by_gpu_node(partial, domain);
   }
-  for (const Domain& domain : domains) split_cores(draft, domain);
-  keep_to_granted_memory(draft);
-  share_memory(draft);
-  note_uneven_slots(draft);
-  note_idle_numa_nodes(draft, domains);
+  for (const Domain& domain : domains) split_cores(partial, domain);
+  keep_to_granted_memory(partial);
+  share_memory(partial);
+  note_uneven_slots(partial);
+  note_idle_numa_nodes(partial, domains);
 }
 
 }  // namespace presto

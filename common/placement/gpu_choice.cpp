@@ -3,21 +3,21 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/placement/balanced_matching.hpp"
-#include "common/placement/draft.hpp"
 #include "common/placement/gpu_spreading.hpp"
 #include "common/placement/ignored_devices.hpp"
 #include "common/placement/instance_types.hpp"
+#include "common/placement/partial_plan.hpp"
 
 namespace presto {
 namespace {
 
 // Where Slurm gave each task its own GPUs, a slot can only have one of its task's.
-std::vector<int> pinned_gpus(const Draft& draft, const IdSet& usable) {
+std::vector<int> pinned_gpus(const PartialPlan& partial, const IdSet& usable) {
   std::vector<std::vector<int>> choices;
-  for (const TaskGpus& task : draft.grant.task_gpus) choices.push_back((task.granted & usable).ids());
-  if (choices.size() == draft.plan.slots.size() &&
+  for (const TaskGpus& task : partial.grant.task_gpus) choices.push_back((task.granted & usable).ids());
+  if (choices.size() == partial.plan.slots.size() &&
       std::count(choices.begin(), choices.end(), std::vector<int>{}) == 0) {
-    std::vector<int> chosen = match_balanced(choices, static_cast<int>(draft.inventory.gpus.size()));
+    std::vector<int> chosen = match_balanced(choices, static_cast<int>(partial.inventory.gpus.size()));
     IdSet distinct;
     for (const int gpu : chosen) distinct.insert(gpu);
     if (distinct.size() == chosen.size()) return chosen;
@@ -37,9 +37,9 @@ void refuse_unmatched_gpus(const Grant& grant) {
   }
 }
 
-std::string cuda_id_of(const Draft& draft, int gpu, int slot) {
-  if (const std::string& uuid = draft.inventory.gpus[gpu].uuid; !uuid.empty()) return uuid;
-  const std::vector<TaskGpus>& tasks = draft.grant.task_gpus;
+std::string cuda_id_of(const PartialPlan& partial, int gpu, int slot) {
+  if (const std::string& uuid = partial.inventory.gpus[gpu].uuid; !uuid.empty()) return uuid;
+  const std::vector<TaskGpus>& tasks = partial.grant.task_gpus;
   if (tasks.empty()) return std::to_string(gpu);
   const IdSet& visible = tasks[tasks.size() == 1 ? 0 : slot].visible;
   return std::to_string(std::lower_bound(visible.begin(), visible.end(), gpu) - visible.begin());
@@ -57,34 +57,34 @@ IdSet usable_gpus(const Inventory& inventory, const Grant& grant, const Site& si
   return usable;
 }
 
-void choose_gpus(Draft& draft) {
-  if (!draft.request.gpus || draft.inventory.gpus.empty()) return;
-  refuse_unmatched_gpus(draft.grant);
-  const IdSet usable = usable_gpus(draft.inventory, draft.grant, draft.site);
+void choose_gpus(PartialPlan& partial) {
+  if (!partial.request.gpus || partial.inventory.gpus.empty()) return;
+  refuse_unmatched_gpus(partial.grant);
+  const IdSet usable = usable_gpus(partial.inventory, partial.grant, partial.site);
   if (usable.empty()) {
-    draft.plan.findings += make_finding(
+    partial.plan.findings += make_finding(
         Code::gpus_not_granted,
         text("the workers run on CPUs: none of the node's {} is theirs to use",
-             counted(draft.inventory.gpus.size(), "GPU")),
+             counted(partial.inventory.gpus.size(), "GPU")),
         "For GPU workers, ask Slurm for GPUs with --gpus-per-node. --presto-gpus=off silences this.");
     return;
   }
-  if (usable.size() < draft.plan.slots.size()) {
+  if (usable.size() < partial.plan.slots.size()) {
     throw Refusal(make_finding(
         Code::gpus_too_few,
-        text("{} workers need a GPU each, and there {} only {} to use", draft.plan.slots.size(),
+        text("{} workers need a GPU each, and there {} only {} to use", partial.plan.slots.size(),
              usable.size() == 1 ? "is" : "are", counted(usable.size(), "GPU")),
         text("Start at most {}, ask Slurm for more GPUs with --gpus-per-node, or start CPU workers with "
              "--presto-gpus=off.",
              counted(usable.size(), "worker"))));
   }
   const std::vector<int> chosen =
-      draft.grant.task_gpus.size() > 1 ? pinned_gpus(draft, usable) : spread_gpus(draft, usable);
-  for (Slot& slot : draft.plan.slots) {
+      partial.grant.task_gpus.size() > 1 ? pinned_gpus(partial, usable) : spread_gpus(partial, usable);
+  for (Slot& slot : partial.plan.slots) {
     const int gpu = chosen[slot.index];
-    draft.gpus.push_back(&draft.inventory.gpus[gpu]);
-    slot.gpu = SlotGpu{draft.inventory.gpus[gpu].pci, cuda_id_of(draft, gpu, slot.index)};
-    slot.nvlink = !lacks_nvlink(draft.inventory.instance_type);
+    partial.gpus.push_back(&partial.inventory.gpus[gpu]);
+    slot.gpu = SlotGpu{partial.inventory.gpus[gpu].pci, cuda_id_of(partial, gpu, slot.index)};
+    slot.nvlink = !lacks_nvlink(partial.inventory.instance_type);
   }
 }
 

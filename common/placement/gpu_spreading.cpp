@@ -10,21 +10,21 @@ namespace {
 
 class GpuSpreader {
  public:
-  GpuSpreader(const Draft& draft, const IdSet& gpus)
-      : by_socket_(draft.request.bind == Bind::socket), rail_load_(draft.rails.size()) {
+  GpuSpreader(const PartialPlan& partial, const IdSet& gpus)
+      : by_socket_(partial.request.bind == Bind::socket), rail_load_(partial.rails.size()) {
     IdSet nodes_with_cores;
-    for (const NumaNode& node : draft.inventory.numa_nodes) {
-      if (node.cpus.intersects(draft.grant.cpus)) nodes_with_cores.insert(node.id);
+    for (const NumaNode& node : partial.inventory.numa_nodes) {
+      if (node.cpus.intersects(partial.grant.cpus)) nodes_with_cores.insert(node.id);
     }
     for (const int gpu : gpus) {
-      const Locality& locality = draft.inventory.gpus[gpu].locality;
-      const Anchor anchor(draft.layout, &locality, draft.layout.nodes());
+      const Locality& locality = partial.inventory.gpus[gpu].locality;
+      const Anchor anchor(partial.layout, &locality, partial.layout.nodes());
       Candidate& candidate = candidates_.emplace_back(Candidate{gpu, &locality});
-      candidate.sockets = draft.layout.sockets_of(locality.numa_nodes);
+      candidate.sockets = partial.layout.sockets_of(locality.numa_nodes);
       candidate.lacks_cores = !locality.numa_nodes.intersects(nodes_with_cores);
-      candidate.rails = nearest_rails(draft.rails, anchor);
+      candidate.rails = nearest_rails(partial.rails, anchor);
       if (candidate.rails.empty()) continue;
-      candidate.proximity = anchor.proximity(*draft.rails[candidate.rails[0]].locality);
+      candidate.proximity = anchor.proximity(*partial.rails[candidate.rails[0]].locality);
       for (const int rail : candidate.rails) rails_in_reach_.insert(rail);
     }
   }
@@ -144,11 +144,11 @@ std::vector<int> evenly_spaced(const IdSet& gpus, std::size_t count) {
 
 }  // namespace
 
-std::vector<int> spread_gpus(const Draft& draft, const IdSet& usable) {
-  if (usable.size() == draft.plan.slots.size()) return usable.ids();
-  GpuSpreader spreader(draft, usable);
-  if (spreader.has_nothing_to_go_by(draft.layout)) return evenly_spaced(usable, draft.plan.slots.size());
-  for (std::size_t slot = 0; slot < draft.plan.slots.size(); ++slot) spreader.take_one();
+std::vector<int> spread_gpus(const PartialPlan& partial, const IdSet& usable) {
+  if (usable.size() == partial.plan.slots.size()) return usable.ids();
+  GpuSpreader spreader(partial, usable);
+  if (spreader.has_nothing_to_go_by(partial.layout)) return evenly_spaced(usable, partial.plan.slots.size());
+  for (std::size_t slot = 0; slot < partial.plan.slots.size(); ++slot) spreader.take_one();
   while (spreader.trade_one()) {
   }
   return spreader.taken();

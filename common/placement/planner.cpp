@@ -2,28 +2,28 @@
 
 #include "common/model/options.hpp"
 #include "common/model/ports.hpp"
-#include "common/placement/draft.hpp"
 #include "common/placement/link_health.hpp"
+#include "common/placement/partial_plan.hpp"
 
 namespace presto {
 namespace {
 
-void make_slots(Draft& draft) {
-  if (draft.request.workers < 1) {
+void make_slots(PartialPlan& partial) {
+  if (partial.request.workers < 1) {
     throw Refusal(
         make_finding(Code::option_invalid, "the number of workers is not given", "Add --presto-workers=N."));
   }
-  const Request request = with_workers(draft.request, draft.request.workers);
+  const Request request = with_workers(partial.request, partial.request.workers);
   for (int index = 0; index < request.workers; ++index) {
-    draft.plan.slots.push_back(
+    partial.plan.slots.push_back(
         {.index = index, .http_port = request.base_port ? *request.base_port + port_stride * index : 0});
   }
 }
 
-void note_partition_keys(Draft& draft) {
-  for (const RdmaPort& port : draft.inventory.rdma_ports) {
-    if (draft.plan.fabric != Fabric::ib || port.partition_keys.empty()) continue;
-    for (Slot& slot : draft.plan.slots) {
+void note_partition_keys(PartialPlan& partial) {
+  for (const RdmaPort& port : partial.inventory.rdma_ports) {
+    if (partial.plan.fabric != Fabric::ib || port.partition_keys.empty()) continue;
+    for (Slot& slot : partial.plan.slots) {
       const auto rail = std::ranges::find(slot.rails, port.name());
       if (rail == slot.rails.end()) continue;
       slot.partition_keys.resize(slot.rails.size());
@@ -35,22 +35,22 @@ void note_partition_keys(Draft& draft) {
 }  // namespace
 
 Plan plan(const Request& request, const Inventory& inventory, const Grant& grant, const Site& site) {
-  Draft draft{request, inventory, grant, site};
+  PartialPlan partial{request, inventory, grant, site};
   try {
-    make_slots(draft);
-    choose_fabric(draft);
-    choose_gpus(draft);
-    assign_cores(draft);
-    assign_rails(draft);
-    assign_addresses(draft);
-    note_partition_keys(draft);
-    draft.plan.findings += judge_links(inventory, draft.plan.slots);
+    make_slots(partial);
+    choose_fabric(partial);
+    choose_gpus(partial);
+    assign_cores(partial);
+    assign_rails(partial);
+    assign_addresses(partial);
+    note_partition_keys(partial);
+    partial.plan.findings += judge_links(inventory, partial.plan.slots);
   } catch (const Refusal& refusal) {
-    draft.plan.findings += refusal.finding();
+    partial.plan.findings += refusal.finding();
   }
-  if (has_error(draft.plan.findings)) draft.plan.slots.clear();
-  draft.plan.findings = merge_findings(std::move(draft.plan.findings));
-  return std::move(draft.plan);
+  if (has_error(partial.plan.findings)) partial.plan.slots.clear();
+  partial.plan.findings = merge_findings(std::move(partial.plan.findings));
+  return std::move(partial.plan);
 }
 
 int natural_worker_count(const Request& request, const Inventory& inventory, const Grant& grant,

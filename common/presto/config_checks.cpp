@@ -32,7 +32,7 @@ Findings check_discovery_uri(const MainFiles& files, const Worker& worker) {
   std::string uri = files.get("discovery.uri").value_or("");
   std::erase(uri, '\\');
   if (uri.empty()) {
-    return {make_finding(Code::coordinator_unknown,
+    return {make_finding(Code::template_key_missing,
                          "the workers have no discovery.uri, and would join no cluster",
                          "Give --presto-coordinator=URI, or set discovery.uri in the template.")};
   }

@@ -46,7 +46,7 @@ std::optional<std::string> MainFiles::get(std::string_view key) const {
 
 Findings MainFiles::apply(const ConfigKey& key) {
   if (key.value.find_first_of("\r\n") != std::string::npos) {
-    return {make_finding(Code::config_unwritable, text("the value of {} would hold a line break", key.name),
+    return {make_finding(Code::run_folder_unusable, text("the value of {} would hold a line break", key.name),
                          "Take it out of the run folder's name or the site's Presto keys.")};
   }
   const auto theirs = get(key.name);

@@ -122,7 +122,7 @@ void write_template(const TemplateFiles& files, const std::string& folder) {
   for (const auto& [relative, entry] : files) {
     if (write_entry(relative.empty() ? folder : folder + '/' + relative, entry)) continue;
     const std::string why = describe_errno(errno);
-    throw Refusal(make_finding(Code::config_unwritable,
+    throw Refusal(make_finding(Code::run_folder_unusable,
                                text("cannot write a server's files in the run folder: {}", why),
                                "Give --presto-dir a new folder of yours on a file system with room."));
   }

@@ -30,10 +30,10 @@ bool move_without_replacing(int folder, const char* from, const char* to) {
 }  // namespace
 
 void refuse_unusable_run_folder(const std::string& folder, int error_number) {
-  throw Refusal(make_finding(
-      Code::run_folder_unusable,
-      text("cannot write to the run folder {}: {}", folder, describe_errno(error_number)),
-      "Give --presto-dir a folder that you can write to on every node. In a container, mount it there."));
+  throw Refusal(
+      make_finding(Code::run_folder_unusable,
+                   text("cannot write to the run folder {}: {}", folder, describe_errno(error_number)),
+                   how_to_choose_run_folder));
 }
 
 std::string record_end_mark(std::int64_t job, std::int64_t step) {

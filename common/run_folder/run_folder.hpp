@@ -24,6 +24,10 @@ std::string record_end_mark(std::int64_t job, std::int64_t step);
 // The node that left this file, if it is such a mark of any step.
 std::optional<std::string> node_of_end_mark(const std::string& file_name);
 
+inline constexpr const char* how_to_choose_run_folder =
+    "Give --presto-dir a folder that you can write to, on a file system that all nodes share. In a "
+    "container, mount it there.";
+
 [[noreturn]] void refuse_unusable_run_folder(const std::string& folder, int error_number);
 [[noreturn]] void refuse_used_run_folder(const std::string& folder);
 

@@ -22,7 +22,7 @@ Findings find_unshared_nodes(const std::string& folder, const StepRecord& record
       make_finding(Code::run_folder_not_shared,
                    text("the run folder {} is not the one that {} sees, so it has no step.json here", folder,
                         record.nodes.at(0).name),
-                   "Give --presto-dir a folder on a shared file system. In a container, mount it there.");
+                   how_to_choose_run_folder);
   for (const Worker& worker : record.workers) {
     if (worker.slot.index == 0 && ::access(text("{}/worker-{}", folder, worker.id).c_str(), F_OK) != 0)
       finding.nodes.push_back(worker.node);

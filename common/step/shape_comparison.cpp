@@ -42,22 +42,19 @@ std::string describe_difference(const NodeShape& shape, const NodeShape& other, 
 }
 
 Finding odd_shape_finding(std::string message, const NodeShape& odd, const NodeShape& usual, Fabric fabric) {
+  constexpr const char* how_to_go_on =
+      "Or leave these nodes out with --exclude, or accept them with --presto-allow-mixed.";
   NodeShape but_for_rails = odd;
   but_for_rails.rails = usual.rails;
   if (but_for_rails != usual || odd.rails > usual.rails || !is_rdma(fabric)) {
-    return make_finding(
-        Code::nodes_differ, std::move(message),
-        "Presto splits work evenly, so the smallest worker sets the pace. Leave these nodes out "
-        "with --exclude, ask for equal resources on each, or accept them with --presto-allow-mixed.");
+    return make_finding(Code::nodes_differ, std::move(message),
+                        text("Presto splits work evenly, so the smallest worker sets the pace. Ask for equal "
+                             "resources on each node. {}",
+                             how_to_go_on));
   }
-  return make_finding(
-      Code::rails_missing, std::move(message),
-      fabric == Fabric::efa
-          ? text("EFA attaches only at launch. Replace these nodes with an EFA interface on each "
-                 "NetworkCardIndex 0-{}, or accept them with --presto-allow-mixed.",
-                 usual.rails - 1)
-          : "See which port is down with presto-slots check there. Leave these nodes out with --exclude, or "
-            "accept them with --presto-allow-mixed.");
+  const std::string mending = fabric == Fabric::efa ? how_to_attach_efas(IdSet::range(0, usual.rails - 1))
+                                                    : "See which port is down with presto-slots check there.";
+  return make_finding(Code::rails_missing, std::move(message), text("{} {}", mending, how_to_go_on));
 }
 
 }  // namespace

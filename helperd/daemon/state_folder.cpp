@@ -54,15 +54,15 @@ bool has_listener(const std::string& socket_path) {
 Listener::Listener(std::string path, mode_t mode)
     : path_(std::move(path)), socket_(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
   // The name appears only once it takes connections, so a script may wait for the name.
-  const std::string draft = path_ + '~';
-  const sockaddr_un address = socket_address(draft);
+  const std::string temporary = path_ + '~';
+  const sockaddr_un address = socket_address(temporary);
   remove_stale_socket(path_);
-  remove_stale_socket(draft);
+  remove_stale_socket(temporary);
   const CreationMode creation(mode);
   struct stat made {};
   if (!socket_ || ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      ::listen(socket_.get(), SOMAXCONN) != 0 || ::stat(draft.c_str(), &made) != 0 ||
-      ::rename(draft.c_str(), path_.c_str()) != 0) {
+      ::listen(socket_.get(), SOMAXCONN) != 0 || ::stat(temporary.c_str(), &made) != 0 ||
+      ::rename(temporary.c_str(), path_.c_str()) != 0) {
     refuse_run_folder("make", path_);
   }
   inode_ = made.st_ino;

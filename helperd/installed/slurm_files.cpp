@@ -11,8 +11,8 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/system/files.hpp"
-#include "helperd/installed/access.hpp"
 #include "helperd/installed/plugin_file.hpp"
+#include "helperd/site/file_access.hpp"
 
 namespace presto {
 namespace {

@@ -1,7 +1,9 @@
-// A TOML document as a flat list, so that `[a] b.c = 1`, `[a.b] c = 1` and `[a] "b.c" = 1` read alike.
+// A TOML document as a flat list, so that `[a] b.c = 1`, `[a.b] c = 1` and `[a] "b.c" = 1` read alike,
+// and the key that was meant by one that is mistyped.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -23,5 +25,8 @@ struct SiteEntry {
 std::vector<SiteEntry> read_site_entries(std::string_view content, const std::string& path);
 
 [[noreturn]] void refuse_config(const std::string& place, const std::string& fault, std::string fix);
+
+// The known name that `typed` is most likely a slip for, if any is close.
+std::optional<std::string> nearest_name(std::string_view typed, const std::vector<std::string>& known);
 
 }  // namespace presto

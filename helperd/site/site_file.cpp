@@ -14,7 +14,6 @@
 #include "common/presto/config_keys.hpp"
 #include "common/system/files.hpp"
 #include "common/worker/ucx_profile.hpp"
-#include "helperd/site/nearest_name.hpp"
 #include "helperd/site/site_entries.hpp"
 
 namespace presto {

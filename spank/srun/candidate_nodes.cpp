@@ -4,7 +4,7 @@
 #include <span>
 
 #include "common/base/strings.hpp"
-#include "common/model/gres.hpp"
+#include "common/model/node_choice.hpp"
 #include "spank/slurm_api.hpp"
 #include "spank/srun/cluster_layout.hpp"
 #include "spank/srun/host_list.hpp"

@@ -8,7 +8,7 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/finding.hpp"
-#include "common/model/gres.hpp"
+#include "common/model/node_choice.hpp"
 #include "common/system/slurm_conf.hpp"
 #include "spank/slurm_api.hpp"
 #include "spank/srun/host_list.hpp"

@@ -1,7 +1,7 @@
 #include "common/model/options.hpp"
 
-#include "common/model/gres.hpp"
 #include "common/model/http_uri.hpp"
+#include "common/model/node_choice.hpp"
 #include "common/model/plugin_settings.hpp"
 #include "tests/unit/catch.hpp"
 

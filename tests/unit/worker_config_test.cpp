@@ -268,7 +268,7 @@ TEST_CASE_METHOD(Rendering, "each missing key is named with its file, and nothin
 
 TEST_CASE_METHOD(Rendering, "the template's coordinator stays where no other is given") {
   request.coordinator.clear();
-  CHECK(codes(render("first")) == Strings{"coordinator-unknown"});
+  CHECK(codes(render("first")) == Strings{"template-key-missing"});
   add_config("discovery.uri=http://theirs:1\n");
   CHECK(render().empty());
   CHECK(key("discovery.uri") == "http://theirs:1");
@@ -349,7 +349,7 @@ TEST_CASE_METHOD(Rendering, "paths into the template stay as typed, and writing 
 }
 
 TEST_CASE_METHOD(Rendering, "a run folder's name cannot add a key") {
-  CHECK(codes(render("run\nnode.id=x")) == Strings{"config-unwritable"});
+  CHECK(codes(render("run\nnode.id=x")) == Strings{"run-folder-unusable"});
 }
 
 }  // namespace presto::test

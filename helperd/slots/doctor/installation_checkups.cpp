@@ -12,8 +12,8 @@
 #include "common/system/files.hpp"
 #include "common/system/installation.hpp"
 #include "helperd/host/elf_file.hpp"
-#include "helperd/installed/access.hpp"
 #include "helperd/installed/plugin_file.hpp"
+#include "helperd/site/file_access.hpp"
 #include "helperd/slots/doctor/needed_libraries.hpp"
 
 namespace presto {

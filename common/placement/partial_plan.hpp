@@ -28,7 +28,7 @@ struct Rail {
   bool usable() const { return !down && !ignored; }
 };
 
-struct Draft {
+struct PartialPlan {
   const Request& request;
   const Inventory& inventory;
   const Grant& grant;
@@ -44,12 +44,15 @@ struct Draft {
   }
 };
 
+inline constexpr const char* how_to_report_locality =
+    "If the firmware or hypervisor can report PCI locality, turn that on.";
+
 // The stages, in order.
-void choose_fabric(Draft& draft);     // plan.fabric and rails
-void choose_gpus(Draft& draft);       // gpus and each slot's gpu
-void assign_cores(Draft& draft);      // each slot's cpus, numa_nodes and memory
-void assign_rails(Draft& draft);      // each slot's rails and why
-void assign_addresses(Draft& draft);  // each slot's address
+void choose_fabric(PartialPlan& partial);     // plan.fabric and rails
+void choose_gpus(PartialPlan& partial);       // gpus and each slot's gpu
+void assign_cores(PartialPlan& partial);      // each slot's cpus, numa_nodes and memory
+void assign_rails(PartialPlan& partial);      // each slot's rails and why
+void assign_addresses(PartialPlan& partial);  // each slot's address
 
 // Those that are granted and not ignored, by their place in Inventory.gpus.
 IdSet usable_gpus(const Inventory& inventory, const Grant& grant, const Site& site);
