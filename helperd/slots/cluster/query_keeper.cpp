@@ -24,7 +24,7 @@ namespace presto {
 namespace {
 
 constexpr std::chrono::milliseconds keeper_tick{25};
-constexpr std::chrono::milliseconds shortest_query_pause{250};
+constexpr std::chrono::milliseconds shortest_query_pause{500};
 constexpr std::chrono::milliseconds longest_query_pause{5000};
 constexpr std::chrono::seconds query_call_time{10};
 constexpr std::chrono::seconds query_round_time{20};
@@ -48,20 +48,17 @@ class QueryKeeper {
     KeptQueries kept;
     try {
       read_kept_queries(record.path(queries_file_name), kept);
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): what a damaged line held is fetched again
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a damaged line is fetched again
     }
     for (const QueryRecord& query : kept.queries) settled_.insert(query.id);
     for (const auto& [digest, sql] : kept.texts) told_texts_.insert(digest);
   }
 
-  // Returns how long the coordinator took to list its queries. Throws std::exception.
-  Deadline::Clock::duration keep_new_queries(bool running_too) {
-    const auto start = Deadline::Clock::now();
+  // Returns how many queries the coordinator lists. Throws std::exception.
+  std::size_t keep_new_queries(bool running_too) {
     // A tenth as long as the list of /v1/query.
     const Json states = ask_for_list(
         "queryState?includeAllQueries=true&queryTextSizeLimit=1&excludeResourceGroupPathInfo=true");
-    const auto listing_time = Deadline::Clock::now() - start;
     std::set<std::string> wanted;
     for (const Json& entry : states) {
       const bool has_ended = entry.at("queryState") == "FINISHED" || entry.at("queryState") == "FAILED";
@@ -72,11 +69,11 @@ class QueryKeeper {
     std::erase_if(wanted, [&](const std::string& id) { return !deadline.passed() && keep_in_full(id); });
     // The short list is not in Presto's manual, so a release may leave ended queries out of it.
     const bool wants_all = running_too && settled_.empty();
-    if (wanted.empty() && !wants_all) return listing_time;
+    if (wanted.empty() && !wants_all) return states.size();
     for (const Json& entry : ask_for_list("query")) {
       if (wants_all || wanted.contains(entry.value("queryId", ""))) keep(entry, true);
     }
-    return listing_time;
+    return states.size();
   }
 
   // A line is written whole or not at all. Throws std::exception.
@@ -109,7 +106,8 @@ class QueryKeeper {
   bool keep_in_full(const std::string& id) {
     constexpr int queries_skipped_after_failure = 16;
     constexpr int most_looks = 8;
-    if (queries_to_skip_ > 0 && queries_to_skip_-- > 0) return false;
+    queries_to_skip_ = std::max(queries_to_skip_ - 1, 0);
+    if (queries_to_skip_ > 0) return false;
     const CallResult result = ask("query/" + id);
     if (!result.failure.empty()) queries_to_skip_ = queries_skipped_after_failure;
     if (!result.failure.empty() || result.status != 200) return false;
@@ -155,8 +153,8 @@ class QueryKeeper {
   int queries_to_skip_ = 0;
 };
 
-// Listing takes at most a twentieth of the time, unless the list is huge. A round that fails is made up for
-// by the next, and the last one tells why if it fails too.
+// A long list is asked for less often, to spare the coordinator. A round that fails is made up for by the
+// next, and the last one tells why if it fails too.
 int keep_queries_while_up(const Invocation& invocation) {
   const ClusterRecord record = read_cluster_file(invocation.get("dir", "."));
   QueryKeeper keeper(record);
@@ -164,9 +162,9 @@ int keep_queries_while_up(const Invocation& invocation) {
   const ServerStep coordinator(record, ServerStep::Of::coordinator);
   // A signal to the job only ends the pause, since the coordinator has a moment left.
   while (coordinator.is_running()) {
-    std::chrono::milliseconds pause = 4 * shortest_query_pause;
+    std::chrono::milliseconds pause = 2 * shortest_query_pause;
     try {
-      pause = std::chrono::ceil<std::chrono::milliseconds>(20 * keeper.keep_new_queries(false));
+      pause = std::chrono::milliseconds(keeper.keep_new_queries(false) / 4);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     }
     const Deadline next(std::clamp(pause, shortest_query_pause, longest_query_pause));

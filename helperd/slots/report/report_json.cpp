@@ -124,7 +124,7 @@ Json row_of_query(const StoredRun& run, const QueryRecord& query, std::string_vi
 // Each entry is made and printed alone, since a tree of them all takes many times the memory.
 template <typename Items, typename Entry>
 void append_list(std::string& object, const char* name, const Items& items, Entry entry_of) {
-  object.resize(object.find_last_not_of("\n", object.rfind('}') - 1) + 1);
+  object.resize(object.find_last_not_of('\n', object.rfind('}') - 1) + 1);
   object += text(",\n  \"{}\": [", name);
   const char* separator = "\n    ";
   for (const auto& item : items)
