@@ -166,9 +166,8 @@ ProofNode ProofSession::await_listening(const Deadline& deadline, Findings& faul
   for (const Slot& slot : is_rdma(request_.fabric) ? request_.slots : std::vector<Slot>{}) {
     for (const std::string& rail : slot.rails) {
       if (std::ranges::count(baseline_, rail, &RailReading::rail) == 0)
-        baseline_.push_back({.rail = rail,
-                             .counted = read_rail_counters_and_errors(rail),
-                             .rate_gbps = read_rail_rate(rail)});
+        baseline_.push_back(
+            {.rail = rail, .counted = read_rail_counters(rail), .rate_gbps = read_rail_rate(rail)});
     }
   }
   faults += own;
@@ -189,7 +188,7 @@ std::vector<RailReading> ProofSession::read_rails(const Round& round, const std:
   for (std::size_t i = 0; i < readings.size(); ++i) {
     RailCounters now;
     for (;; ::usleep(2000)) {
-      now = read_rail_counters_and_errors(readings[i].rail);
+      now = read_rail_counters(readings[i].rail);
       readings[i].counted = now - baseline_[i].counted;
       if (!readings[i].has_counters() || readings[i].shows_payload() || lag.passed()) break;
     }

@@ -30,7 +30,7 @@ std::optional<std::uint64_t> first_counter(const std::string& folder,
 
 }  // namespace
 
-RailCounters read_rail_counters(const std::string& rail) {
+RailCounters read_rail_traffic(const std::string& rail) {
   const std::string port = parse_rail_name(rail).port_folder();
   // InfiniBand's standard counters count data in words of 4 bytes. EFA's recv_bytes would miss RDMA.
   return {
@@ -43,8 +43,8 @@ RailCounters read_rail_counters(const std::string& rail) {
   };
 }
 
-RailCounters read_rail_counters_and_errors(const std::string& rail) {
-  RailCounters counters = read_rail_counters(rail);
+RailCounters read_rail_counters(const std::string& rail) {
+  RailCounters counters = read_rail_traffic(rail);
   const std::string port = parse_rail_name(rail).port_folder();
   for (const ErrorCounter& counter : error_counters()) {
     if (const auto count = first_counter(port + '/' + counter.folder, {{counter.name}}))

@@ -11,10 +11,10 @@ namespace presto {
 inline constexpr std::chrono::milliseconds counter_lag{20};
 
 // `rail` is "device:port".
-RailCounters read_rail_counters(const std::string& rail);
+RailCounters read_rail_traffic(const std::string& rail);
 
-// Slower, as a card may have to ask its firmware for each counter.
-RailCounters read_rail_counters_and_errors(const std::string& rail);
+// With the errors too. Slower, as a card may have to ask its firmware for each counter.
+RailCounters read_rail_counters(const std::string& rail);
 
 // In Gb/s; 0 if unknown.
 double read_rail_rate(const std::string& rail);

@@ -23,8 +23,7 @@ RailCounters PortHistory::add(const std::string& rail, const RailCounters& now) 
 }
 
 void PortHistory::follow(Inventory& inventory) {
-  for (RdmaPort& port : inventory.rdma_ports)
-    port.recent = add(port.name(), read_rail_counters_and_errors(port.name()));
+  for (RdmaPort& port : inventory.rdma_ports) port.recent = add(port.name(), read_rail_counters(port.name()));
 }
 
 }  // namespace presto

@@ -119,7 +119,7 @@ RdmaPort read_verbs_port(const std::string& device, int number, const std::vecto
   }
   // A subnet manager's own packets stay far below this.
   constexpr std::uint64_t data_bytes = std::uint64_t{64} << 20U;
-  if (port.down) port.was_in_use = read_rail_counters(port.name()).received_bytes > data_bytes;
+  if (port.down) port.was_in_use = read_rail_traffic(port.name()).received_bytes > data_bytes;
   for (const std::string& interface : interfaces) {
     for (const std::string& name : links_over(links, interface)) {
       if (std::count(port.net_devices.begin(), port.net_devices.end(), name) == 0)

@@ -53,6 +53,16 @@ setup_file() {
   [[ $status = 0 && $output == *"n2: rail mlx5_1:1 went down "*" during the proof [port-unstable]"* ]]
 }
 
+@test "a port that goes down while the workers run is named by the report" {
+  put n2 $port/counters link_downed=0
+  on-node n2 chmod 666 $port/counters/link_downed
+  user "${step[@]}" --presto-verify=off --presto-dir=run sh -c "[ \$SLURMD_NODENAME = n1 ] || echo 1 > $port/counters/link_downed"
+  [ "$status" = 0 ]
+  is "$(jq -c '.rails."mlx5_1:1".errors' run/counters-n2.json)" '{"link_downed":1}'
+  run presto-slots report run
+  [[ $output == *"n2: rail mlx5_1:1 went down 1 time during the run [port-unstable]"* ]]
+}
+
 @test "a node in another partition is refused with its key" {
   for node in n1 n2; do
     for rail in 0 1; do put $node /sys/class/infiniband/mlx5_$rail/ports/1/pkeys 0=0x7fff 1=0x0000 2=0x8021; done

@@ -16,7 +16,7 @@ constexpr std::size_t max_tcp_peers = 64;
 constexpr std::size_t max_recorded_path_bytes = 300;
 
 RailCounters read_device_counters(const std::string& device, bool is_rail) {
-  return is_rail ? read_rail_counters(device) : read_interface_counters(device);
+  return is_rail ? read_rail_traffic(device) : read_interface_counters(device);
 }
 
 std::string recorded_program_of(pid_t process) {

@@ -60,6 +60,7 @@ void read_counter_files(StoredRun& run, const std::vector<std::string>& names) {
       auto usage = parse_json(read_run_file(path)).get<RailUsage>();
       if (usage.node.empty()) throw std::invalid_argument("it names no node");
       if (told_rail_idle) run.idle_rails += find_idle_rails(usage);
+      run.idle_rails += find_unstable_rails(usage);
       if (!superseded.contains(name)) run.counters.push_back(std::move(usage));
     });
   }
