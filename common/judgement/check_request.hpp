@@ -18,6 +18,7 @@ struct CheckRequest {
   bool image_only = false;           // only the libraries; no device is touched
   bool any_port = false;             // a slot without a port gets its listener check on a free one
   std::string against_host_staging;  // a setting of the user's or the site's that forbids it, in words
+  Settings config;                   // the keys of the workers' config.properties, where they are known
 };
 
 inline bool has_gpu_workers(const CheckRequest& request) {

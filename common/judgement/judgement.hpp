@@ -31,10 +31,19 @@ struct RailFault {
 // One finding for all rails with the same fault, which names them and their slots.
 Findings name_rails(const CheckRequest& request, const std::vector<RailFault>& faults);
 
-// The parts of judge_node() that concern UCX.
+// The parts of judge_node() that concern UCX and the GPUs.
 Findings judge_ucx_installation(const CheckRequest& request, const UcxSeen& ucx);
 Findings judge_ucx_at_work(const CheckRequest& request, const UcxSeen& ucx);
+Findings judge_gpus(const CheckRequest& request, const std::vector<GpuSeen>& gpus);
 Findings judge_gpu_paths(const CheckRequest& request, const NodeSeen& seen);
+
+// Whether the GPU shows a network card too little of its memory for a worker's buffers.
+bool has_small_bar1(const GpuSeen& gpu);
+
+// `what` is "UCX" or "HTTP".
+Finding cannot_listen(Code code, const std::string& what, const std::string& why);
+
+Finding ucx_does_not_start(Code code, const std::string& message);
 
 // The error for a limit that UCX ran into while it set up a worker with that many rails.
 Finding memlock_exhausted(std::uint64_t limit_bytes, bool hard_limit_is_higher, std::size_t rails);

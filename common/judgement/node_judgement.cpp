@@ -200,6 +200,7 @@ Findings judge_node(const CheckRequest& request, const NodeSeen& seen) {
              seen.absent_program),
         "Set PRESTO_WORKER_PROGRAM to the path of the program that links UCX.");
   }
+  findings += judge_gpus(request, seen.gpus);
   if (seen.ucx) findings += judge_ucx_installation(request, *seen.ucx);
   if (seen.verbs && request.image_only && !has_error(findings))
     findings += judge_image_providers(request.fabric, *seen.verbs);

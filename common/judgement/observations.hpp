@@ -67,6 +67,27 @@ struct UcxSeen {
   std::vector<std::string> rails_without_gpudirect;  // asked only for GPU workers
 };
 
+struct GpuSeen {
+  int slot = 0;
+  std::string load_error;  // of libcuda
+  std::string library;
+  std::string error;   // what failed, with CUDA's words
+  int error_code = 0;  // CUDA's
+  std::uint64_t free_bytes = 0;
+  std::uint64_t total_bytes = 0;  // 0 if unknown
+  std::uint64_t bar1_bytes = 0;   // likewise
+  bool is_lost = false;
+  bool has_imex_channel = false;
+  bool versions_differ = false;  // of NVML and the kernel's driver
+  bool has_nvml = false;         // so that the rest is known
+  bool is_in_mig_mode = false;
+  bool rows_await_remapping = false;  // or it has failed
+  std::uint64_t memory_errors = 0;    // uncorrectable ones
+  std::vector<unsigned> other_processes;
+  int active_nvlinks = 0;
+  std::string nvlink_domain;  // empty outside one that spans nodes
+};
+
 struct NodeSeen {
   std::optional<std::uint64_t> memlock_bytes;  // the soft limit; nothing: unlimited
   std::optional<std::uint64_t> hard_memlock_bytes;
@@ -74,6 +95,7 @@ struct NodeSeen {
   std::string absent_program;  // PRESTO_WORKER_PROGRAM, if there is no such program
   std::optional<VerbsSeen> verbs;
   std::optional<UcxSeen> ucx;
+  std::vector<GpuSeen> gpus;
 };
 
 }  // namespace presto

@@ -41,10 +41,9 @@ Finding unloadable_ucx(const std::string& error) {
 }
 
 Finding no_cuda(const std::string& evidence) {
-  return make_finding(
-      Code::ucx_cuda_missing, "UCX cannot move GPU memory: " + evidence,
-      "Use a UCX built --with-cuda, see that the NVIDIA driver's libraries are visible and that "
-      "UCX_TLS has cuda_copy; or run CPU workers with --presto-gpus=off.");
+  return make_finding(Code::ucx_cuda_missing, "UCX cannot move GPU memory: " + evidence,
+                      "Use a UCX built --with-cuda, and see that UCX_TLS has cuda_copy; or run CPU workers "
+                      "with --presto-gpus=off.");
 }
 
 Findings judge_module(const CheckRequest& request, const UcxSeen& ucx, const UcxModuleSeen& module) {
@@ -54,10 +53,11 @@ Findings judge_module(const CheckRequest& request, const UcxSeen& ucx, const Ucx
                                                    : text("{} does not load: {}", module.path, module.error);
   if (module.error.find("undefined symbol") != std::string::npos) return {mixed_ucx(evidence)};
   if (module.name == "cuda") {
-    // The container runtime brings the driver's libraries, so an image is right to lack them.
-    const bool lacks_driver =
-        module.error.starts_with("libcuda.so") || module.error.starts_with("libnvidia-");
-    return request.image_only && lacks_driver ? Findings{} : Findings{no_cuda(evidence)};
+    // The GPU checks tell of a missing libcuda. The container runtime brings it, so an image is right to lack
+    // it.
+    const bool is_told = module.error.starts_with("libcuda.so");
+    if (is_told || (request.image_only && module.error.starts_with("libnvidia-"))) return {};
+    return {no_cuda(evidence)};
   }
   return {make_finding(
       Code::ucx_module_missing, evidence,
@@ -97,7 +97,8 @@ std::vector<RailFault> rails_without_transport(const CheckRequest& request, cons
   for (const Slot& slot : request.slots) {
     for (const std::string& rail : slot.rails) {
       const auto serves = [&](const UcxResource& resource) {
-        return resource.device == rail && transports_admit(resource.transport, request.fabric);
+        return resource.device == rail &&
+               transports_admit(resource.transport, fabric_of_rails(request.fabric));
       };
       const auto is_told = [&](const RailFault& fault) { return fault.rail == rail; };
       if (std::none_of(ucx.resources.begin(), ucx.resources.end(), serves) &&
@@ -132,6 +133,18 @@ Findings judge_address_devices(const CheckRequest& request, const UcxSeen& ucx) 
 }
 
 }  // namespace
+
+Finding cannot_listen(Code code, const std::string& what, const std::string& why) {
+  return make_finding(code, text("{} cannot listen on the slot's port: {}", what, why),
+                      "See that the address is up and the port free (ss -ltnp), or choose others with "
+                      "--presto-address and --presto-port.");
+}
+
+Finding ucx_does_not_start(Code code, const std::string& message) {
+  return make_finding(
+      code, message,
+      "Check the UCX_* variables of the job, the UCX profile in helperd.toml and the memlock limit.");
+}
 
 bool spreads_tcp_soundly(const std::string& ucx_version) {
   return release_of(ucx_version) >= UcxRelease{1, 14};
@@ -171,9 +184,8 @@ Findings judge_ucx_at_work(const CheckRequest& request, const UcxSeen& ucx) {
   Findings findings;
   if (ucx.started) findings += name_rails(request, rails_without_transport(request, ucx));
   if (!ucx.start_error.empty() && findings.empty()) {
-    return {make_finding(Code::ucx_start_failed,
-                         text("UCX {} does not start: {}", ucx.version, ucx.start_error),
-                         "Check the UCX_* variables of the job, and the UCX profile in helperd.toml.")};
+    return {ucx_does_not_start(Code::ucx_start_failed,
+                               text("UCX {} does not start: {}", ucx.version, ucx.start_error))};
   }
   if (ucx.started) findings += judge_address_devices(request, ucx);
   const auto copies_cuda = [](const UcxResource& resource) { return resource.transport == "cuda_copy"; };
@@ -182,11 +194,7 @@ Findings judge_ucx_at_work(const CheckRequest& request, const UcxSeen& ucx) {
   }
   for (const ListenerSeen& listener : ucx.listeners) {
     if (listener.error.empty()) continue;
-    findings +=
-        make_finding(Code::ucx_listener_failed, "UCX cannot listen on the slot's address: " + listener.error,
-                     "See that the address is up and the port free (ss -ltnp), or choose others with "
-                     "--presto-address and --presto-port.")
-            .for_slot(listener.slot);
+    findings += cannot_listen(Code::ucx_listener_failed, "UCX", listener.error).for_slot(listener.slot);
   }
   return merge_findings(findings);
 }

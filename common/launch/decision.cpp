@@ -44,7 +44,7 @@ void Decision::take_reports(const Records& records, const std::vector<std::strin
   could_take_node_addresses_ = could_take_node_addresses;
   proof_ = {.is_mesh = request_.verify == Verify::mesh};
   schedule_ = is_proven ? schedule(static_cast<int>(records.size()), proof_.is_mesh) : std::vector<Round>{};
-  if (is_proven && proof_.is_mesh && !has_error(findings_))
+  if (is_proven && proof_.is_mesh && records.size() > 1 && !has_error(findings_))
     tell_user_("", {announce_mesh(static_cast<int>(records.size()))});
 }
 
@@ -67,7 +67,28 @@ std::optional<StepOrder> Decision::order_node_addresses(const Findings& causes) 
   return StepOrder{StepOrder::Kind::take_node_addresses};
 }
 
+// Each node has only its own IMEX channel to go by, so `auto` may have tried NVLink in vain.
+bool Decision::passes_over_nvlink(const Findings& causes) {
+  const auto cause = std::ranges::find_if(causes, [](const Finding& finding) {
+    return finding.code == Code::nvlink_unavailable || finding.code == Code::nvlink_domains_differ ||
+           finding.code == Code::fabrics_differ || finding.code == Code::fabric_wrong_transport;
+  });
+  if (request_.fabric != Fabric::automatic || cause == causes.end() ||
+      std::ranges::count(reports_, Fabric::nvlink, &NodeReport::fabric) == 0)
+    return false;
+  // A machine that is in no domain may have a channel all the same, and is sound.
+  const bool has_domain = std::ranges::any_of(reports_, [](const NodeReport& report) {
+    return report.fabric == Fabric::nvlink && !report.workers.empty() &&
+           !report.workers[0].slot.gpu->nvlink_domain.empty();
+  });
+  about_nvlink_ = {make_finding(has_domain ? Code::nvlink_passed_over : Code::fabric_chosen,
+                                "auto passes over NVLink: " + cause->message, has_domain ? cause->fix : "")};
+  about_nvlink_[0].nodes = cause->nodes;
+  return true;
+}
+
 StepOrder Decision::decide() {
+  if (passes_over_nvlink(findings_)) return {StepOrder::Kind::pass_over_nvlink};
   const auto has_other_cause = [](const Finding& finding) {
     return finding.severity == Severity::error && finding.code != Code::address_unreachable &&
            finding.code != Code::address_duplicate && finding.code != Code::ucx_address_unusable;
@@ -80,6 +101,7 @@ StepOrder Decision::decide() {
   if (proof_.rounds.empty()) return conclude();
   ProofJudgement judgement = judge(proof_, schedule_);
   if (judgement.next) return {StepOrder::Kind::prove, *judgement.next};
+  if (passes_over_nvlink(judgement.findings)) return {StepOrder::Kind::pass_over_nvlink};
   const bool has_crash = std::ranges::count(judgement.findings, Code::probe_crashed, &Finding::code) > 0;
   if (Findings unlike = has_crash ? compare_route_keeping(reports_) : Findings{}; !unlike.empty()) {
     judgement.findings = unlike += judgement.findings;
@@ -94,7 +116,7 @@ StepOrder Decision::decide() {
 StepOrder Decision::conclude() {
   // Where the node's own address fails too, the rails' addresses were not the cause.
   if (!has_error(findings_)) findings_ += from_first_attempt_;
-  findings_ = merge_findings(std::move(findings_));
+  findings_ = merge_findings(findings_ += about_nvlink_);
   if (!request_.run_folder.empty() || request_.verbose)
     record_ = record_step(std::move(record_), request_, reports_);
   const bool is_hung = std::ranges::count(findings_, Code::file_system_hung, &Finding::code) > 0;

@@ -9,7 +9,7 @@ namespace presto {
 
 // The first node's word to all, at the end of a round.
 struct StepOrder {
-  enum class Kind { start, refuse, prove, take_node_addresses };
+  enum class Kind { start, refuse, prove, take_node_addresses, pass_over_nvlink };
 
   Kind kind = Kind::refuse;
   Round round;  // to prove
@@ -47,6 +47,7 @@ class Decision {
 
  private:
   std::optional<StepOrder> order_node_addresses(const Findings& causes);
+  bool passes_over_nvlink(const Findings& causes);
   StepOrder conclude();
 
   const Request& request_;
@@ -56,6 +57,7 @@ class Decision {
   std::vector<NodeReport> reports_;
   Findings findings_;
   Findings from_first_attempt_;
+  Findings about_nvlink_;
   bool could_take_node_addresses_ = false;
   Proof proof_;
   std::vector<Round> schedule_;

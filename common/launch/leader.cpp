@@ -77,7 +77,7 @@ void Leader::tell_user(const std::string& preface, Findings findings) {
 
 std::string Leader::own_course() const {
   const Request& request = place_.request;
-  if (place_.nodes == 1) return course_check;
+  if (place_.nodes == 1 && (place_.slots == 1 || request.fabric == Fabric::off)) return course_check;
   if (request.verify == Verify::mesh) return course_mesh;
   return request.verify.value_or(Verify::fabric) == Verify::fabric ? course_prove : course_check;
 }
@@ -194,6 +194,10 @@ void Leader::withdraw() {
 
 Outcome Leader::agree_on_verdict() {
   StepOrder::Kind verdict = try_to_launch(false);
+  if (verdict == StepOrder::Kind::pass_over_nvlink) {
+    services_.pass_over_nvlink();
+    verdict = try_to_launch(false);
+  }
   if (verdict == StepOrder::Kind::take_node_addresses) verdict = try_to_launch(true);
   if (verdict == StepOrder::Kind::start) {
     services_.end_probes();

@@ -20,6 +20,9 @@ class NodeServices {
   // From the tasks' descriptions. With `node_address`, every slot takes the node's own address.
   virtual Plan prepare(const std::vector<std::string>& tasks, bool node_address) = 0;
 
+  // From now on `auto` does not try multi-node NVLink.
+  virtual void pass_over_nvlink() {}
+
   // Whether the slots have their rails' addresses by default, so that the node's own could take their place.
   virtual bool could_take_node_address(const Plan& plan) = 0;
 

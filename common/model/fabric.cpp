@@ -15,10 +15,11 @@ struct FabricWords {
 };
 
 // In the order of the enumeration.
-constexpr std::array<FabricWords, 6> fabric_words{{{"efa", "EFA"},
+constexpr std::array<FabricWords, 7> fabric_words{{{"efa", "EFA"},
                                                    {"ib", "InfiniBand"},
                                                    {"roce", "RoCE"},
                                                    {"tcp", "TCP"},
+                                                   {"nvlink", "NVLink"},
                                                    {"auto", "auto"},
                                                    {"off", "no fabric"}}};
 

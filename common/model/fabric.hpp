@@ -9,7 +9,8 @@
 
 namespace presto {
 
-enum class Fabric { efa, ib, roce, tcp, automatic, off };
+// With `nvlink`, GPU memory crosses between nodes by cuda_ipc, and all else over TCP.
+enum class Fabric { efa, ib, roce, tcp, nvlink, automatic, off };
 
 constexpr bool is_rdma(Fabric fabric) {
   return fabric == Fabric::efa || fabric == Fabric::ib || fabric == Fabric::roce;

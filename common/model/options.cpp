@@ -65,7 +65,7 @@ std::string store_workers(Request& request, std::string_view value) {
 
 std::string store_fabric(Request& request, std::string_view value) {
   const auto fabric = parse_fabric(value);
-  if (!fabric) return "one of efa, ib, roce, tcp, auto, off";
+  if (!fabric) return "one of efa, ib, roce, tcp, nvlink, auto, off";
   request.fabric = *fabric;
   return {};
 }
@@ -114,8 +114,8 @@ std::string store_coordinator(Request& request, std::string_view value) {
 constexpr std::array<Option, 16> option_table{{
     {"workers", "N|off", "Workers per node, one task each; off frees a step of all Presto options.",
      store_workers},
-    {"ucx", "efa|ib|roce|tcp|auto|off", "The exchange fabric (default auto). A named one never falls back.",
-     store_fabric},
+    {"ucx", "efa|ib|roce|tcp|nvlink|auto|off",
+     "The exchange fabric (default auto). A named one never falls back.", store_fabric},
     {"gpus", "auto|off", "auto: a GPU per worker where the step has NVIDIA GPUs. off: CPU workers.",
      [](Request& request, std::string_view value) {
        return choose<bool>(request.gpus, value, {{"auto", true}, {"off", false}});

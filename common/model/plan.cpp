@@ -15,7 +15,7 @@ std::vector<std::string> distinct_addresses(const std::vector<Slot>& slots) {
   return addresses;
 }
 
-PRESTO_JSON_ROW(SlotGpu, pci, cuda_id)
+PRESTO_JSON_ROW(SlotGpu, pci, cuda_id, hidden, nvlink_domain)
 PRESTO_JSON_ROW(Slot, index, cpus, numa_nodes, memory_bytes, gpu, rails, address, prefix_length,
                 address_device, route_devices, why, http_port, soft_roce, host_staging, nvlink, extra_paths,
                 keeps_to_route, partition_keys)

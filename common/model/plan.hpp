@@ -15,6 +15,8 @@ namespace presto {
 struct SlotGpu {
   std::string pci;
   std::string cuda_id;  // for CUDA_VISIBLE_DEVICES under CUDA_DEVICE_ORDER=PCI_BUS_ID: a UUID, else an index
+  bool hidden = false;  // a device cgroup keeps the node's other workers from opening it
+  std::string nvlink_domain;  // as the node checks found it, where NVLink is the fabric
 };
 
 // What one worker gets on its node.

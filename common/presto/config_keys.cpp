@@ -70,6 +70,11 @@ std::vector<ConfigKey> identity_keys(const Request& request, const Worker& worke
 }  // namespace
 
 const std::map<std::string, Settings>& builtin_presto_keys() {
+  // With either feature on, UCX leaves EFA for TCP or for small copies. Builds know the second under one of
+  // two names, and only warn of the other. A GPU build reads these also as a CPU worker.
+  static const Settings on_efa{{"ucxx.error_handling", "false"},
+                               {"ucxx.blocking_polling", "false"},
+                               {"ucxx.blocking_progress", "false"}};
   static const std::map<std::string, Settings> keys{
       // A Java server is a coordinator unless told otherwise.
       {"java", {{"coordinator", "false"}}},
@@ -86,13 +91,9 @@ const std::map<std::string, Settings>& builtin_presto_keys() {
       {"gpu",
        {{"cudf.enabled", "true"}, {"task.max-drivers-per-task", "2"}, {"async-data-cache-enabled", "false"}}},
       {"exchange", {{"cudf.exchange", "true"}, {"cudf.exchange.server.port", "{ucx_port}"}}},
-      // With either feature on, UCX leaves EFA for TCP. Builds know the second under one of two names, and
-      // only warn of the other.
-      {"efa.gpu",
-       {{"ucxx.error_handling", "false"},
-        {"ucxx.blocking_polling", "false"},
-        {"ucxx.blocking_progress", "false"}}},
-      {"efa.cpu", {}},
+      {"efa.gpu", on_efa},
+      {"efa.cpu", on_efa},
+      {"nvlink.gpu", {}},
       {"ib.gpu", {}},
       {"ib.cpu", {}},
       {"roce.gpu", {}},

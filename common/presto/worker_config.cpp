@@ -7,10 +7,13 @@
 #include "common/base/strings.hpp"
 #include "common/presto/config_checks.hpp"
 #include "common/presto/worker_disks.hpp"
+#include "common/system/files.hpp"
+#include "common/worker/worker_contract.hpp"
 
 namespace presto {
 namespace {
 
+constexpr const char* https_key = "http-server.https.enabled";
 constexpr std::int64_t max_fixed_gb = std::int64_t{1} << 30U;
 
 std::optional<std::int64_t> gigabytes_of(const MainFiles& files, std::string_view key) {
@@ -43,6 +46,20 @@ Findings add_keys(MainFiles& files, std::vector<ConfigKey> keys) {
   return findings;
 }
 
+// Peers dial the port of a task's URI + 3, and with HTTPS that URI has the HTTPS port.
+Findings check_exchange_port(const MainFiles& files, const Worker& worker, const Environment& user) {
+  const bool is_cpu_exchange = !worker.slot.gpu && value_of(user, "VELOX_UCX_CPU_EXCHANGE") != "0";
+  const bool uses_ucx = files.engine == Engine::native && worker.fabric != Fabric::off && worker.count > 1 &&
+                        (is_cpu_exchange || reads_as_true(files.get("cudf.exchange").value_or("")));
+  if (!uses_ucx || !reads_as_true(files.get(https_key).value_or(""))) return {};
+  return {make_finding(
+      Code::exchange_behind_https,
+      files.path_of(https_key) +
+          " turns on HTTPS, so peers would dial the UCX exchange on a port where it does not listen",
+      "UCX does not encrypt. To exchange over HTTPS, give --presto-ucx=off; otherwise remove " +
+          std::string(https_key) + '.')};
+}
+
 Findings edit_template(TemplateFiles& files, const Request& request, const Site& site, const Worker& worker,
                        const std::string& worker_folder, const ConfigOverrides& overrides,
                        const Environment& user) {
@@ -56,10 +73,16 @@ Findings edit_template(TemplateFiles& files, const Request& request, const Site&
   const bool is_readable = !has_error(findings);
   const Findings misfits = check_slot_memory(edited, sizes);
   findings += misfits;
-  findings += add_keys(edited, worker_keys(request, site, worker, worker_folder + "/data",
-                                           size_figures(sizes), edited.get("cudf.enabled") == "false"));
+  std::vector<ConfigKey> keys = worker_keys(request, site, worker, worker_folder + "/data",
+                                            size_figures(sizes), edited.get("cudf.enabled") == "false");
+  // Whoever turns the exchange off on the command line needs no warning of that.
+  if (std::ranges::count(overrides, "cudf.exchange", &ConfigOverride::key) > 0 &&
+      edited.get("cudf.exchange") == "false")
+    std::erase_if(keys, [](const ConfigKey& key) { return key.name == "cudf.exchange"; });
+  findings += add_keys(edited, std::move(keys));
   if (is_readable) {
     findings += check_membership(edited, worker);
+    findings += check_exchange_port(edited, worker, user);
     findings += separate_ssd_cache(edited, worker, user);
     findings += check_writes_into_template(edited);
     if (request.verify != Verify::off) findings += check_disks(edited);
@@ -74,6 +97,21 @@ Findings edit_template(TemplateFiles& files, const Request& request, const Site&
 }
 
 }  // namespace
+
+Settings foreseen_config(const Request& request, const Site& site, const Worker& worker,
+                         const Environment& user) {
+  constexpr std::size_t most_bytes = std::size_t{1} << 20U;
+  Settings config;
+  const std::string bytes = read_file(request.etc_template + '/' + config_file, most_bytes).value_or("");
+  for (const PropertyLine& line : parse_properties(bytes, request.engine, "").lines)
+    config[line.key] = line.value;
+  for (const ConfigOverride& change : overrides_in(user)) {
+    if (change.file == config_file) config[change.key] = change.value;
+  }
+  for (const ConfigKey& key : worker_keys(request, site, worker, "", {}, false))
+    config.try_emplace(key.name, key.value);
+  return config;
+}
 
 Findings render_worker_config(const Request& request, const Site& site, const Worker& worker,
                               const std::string& worker_folder, const ConfigOverrides& overrides,

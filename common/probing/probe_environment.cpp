@@ -2,6 +2,7 @@
 
 #include "common/base/strings.hpp"
 #include "common/probing/slot_probe_messages.hpp"
+#include "common/worker/ucx_profile.hpp"
 
 namespace presto {
 namespace {
@@ -31,13 +32,13 @@ Environment quietened(Environment environment) {
 }
 
 // Spares a TCP launch the parts of UCX that its workers' traffic never touches. With RDMA, all of them count.
-Environment lightened(const CheckRequest& request, Environment environment) {
-  if (request.fabric != Fabric::tcp) return environment;
+Environment lightened(Fabric fabric, bool with_cuda, Environment environment) {
+  if (fabric_of_rails(fabric) != Fabric::tcp) return environment;
   // Hooking mmap and its kin takes UCX 1.22 0.4 s. Only a registration cache needs that.
   if (!environment.contains("UCX_RCACHE_ENABLE")) environment.try_emplace("UCX_MEM_EVENTS", "n");
   // These modules would open every verbs device, and start CUDA.
   if (value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY") == "tcp") {
-    environment.try_emplace("UCX_MODULES", has_gpu_workers(request) ? "^ib,rdmacm" : modules_of_tcp);
+    environment.try_emplace("UCX_MODULES", with_cuda ? "^ib,rdmacm" : modules_of_tcp);
   }
   return environment;
 }
@@ -53,26 +54,38 @@ std::string modules_without_cuda(const std::string& modules) {
 }  // namespace
 
 Environment check_environment(const CheckRequest& request, Environment workers) {
-  Environment environment = lightened(request, quietened(std::move(workers)));
+  Environment environment =
+      lightened(request.fabric, has_gpu_workers(request), quietened(std::move(workers)));
   // The checks send nothing, so on RDMA too they need no cache, unless a setting insists on one.
   if (!environment.contains("UCX_RCACHE_ENABLE") && !environment.contains("UCX_IB_REG_METHODS"))
     environment.try_emplace("UCX_MEM_EVENTS", "n");
   return environment;
 }
 
-Environment slot_probe_environment(Fabric fabric, Environment workers) {
-  Environment environment = lightened({.fabric = fabric}, quietened(std::move(workers)));
-  // The payload is in host memory, and starting CUDA for each slot would cost the launch seconds.
-  environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
+Environment slot_probe_environment(Fabric fabric, bool with_cuda, Environment workers) {
+  Environment environment = lightened(fabric, with_cuda, quietened(std::move(workers)));
+  if (with_cuda) {
+    // The cache knows only what UCX's hooks saw allocated, and would take other GPU memory for the host's.
+    environment["UCX_MEMTYPE_CACHE"] = "n";
+  } else {
+    environment["UCX_MODULES"] = modules_without_cuda(value_of(environment, "UCX_MODULES"));
+  }
   // Else UCX waits in connect() for as long as packets are dropped, and a fault of the network looks like a
   // hang.
   environment["UCX_TCP_CONN_NB"] = "y";
   // With this, UCX 1.19 and later rank their protocols when a message needs them, and not three times at each
   // stage of a connection's set-up. It also weighs RC against DC otherwise, so only TCP and EFA get it.
-  if (fabric == Fabric::tcp || fabric == Fabric::efa)
+  if (fabric_of_rails(fabric) == Fabric::tcp || fabric == Fabric::efa)
     environment.try_emplace(transport_switch_variable, "1000s");
   environment[slot_probe_variable] = "1";
   return environment;
+}
+
+Environment changes_before_ucx(const Environment& started_with, Environment wanted) {
+  for (const auto& [name, value] : started_with) {
+    if (wanted[name] == value) wanted.erase(name);
+  }
+  return wanted;
 }
 
 std::optional<Environment> changes_for_new_context(const Environment& started_with, Environment wanted) {

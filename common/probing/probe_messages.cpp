@@ -14,18 +14,24 @@ PRESTO_JSON_FIELDS(ListenerSeen, slot, error)
 PRESTO_JSON_FIELDS(UcxSeen, load_error, version, library, required_prefix, parts, modules, transports_setting,
                    setup_setting, started, start_error, resources, listeners, working_rails,
                    rails_without_gpudirect)
-PRESTO_JSON_FIELDS(NodeSeen, memlock_bytes, hard_memlock_bytes, root, absent_program, verbs, ucx)
+PRESTO_JSON_FIELDS(GpuSeen, load_error, library, error, error_code, free_bytes, total_bytes, bar1_bytes,
+                   is_lost, has_imex_channel, versions_differ, has_nvml, is_in_mig_mode, rows_await_remapping,
+                   memory_errors, other_processes, active_nvlinks, nvlink_domain)
+PRESTO_JSON_FIELDS(NodeSeen, memlock_bytes, hard_memlock_bytes, root, absent_program, verbs, ucx, gpus)
 
 PRESTO_JSON_FIELDS(Endpoint, address, port)
 PRESTO_JSON_FIELDS(RailOrder, name)
 PRESTO_JSON_FIELDS(ListenerOrder, slot, endpoint)
+PRESTO_JSON_FIELDS(GpuOrder, pci, memory, across_nodes)
 PRESTO_JSON_FIELDS(CheckOrder, fabric, check_verbs, check_ucx, use_devices, offer_proof, check_gpudirect,
-                   rails, net_devices, slot_rails, modules, listeners, worker_command, required_prefix)
+                   rails, net_devices, slot_rails, modules, listeners, worker_command, required_prefix, gpu)
 PRESTO_JSON_FIELDS(ProbeReport, doing, exec_errno, node)
 
-PRESTO_JSON_FIELDS(ListenOrder, fabric, worker_command, token, address, ports, cpus, variables)
+PRESTO_JSON_FIELDS(ListenOrder, fabric, worker_command, token, ports, cpus, variables, handles_peer_errors,
+                   gpu)
 PRESTO_JSON_FIELDS(ListenAnswer, start_error, listener_errors)
-PRESTO_JSON_ROW(Dial, from_slot, to_slot, address, port, payload_bytes, timed_bytes)
+PRESTO_JSON_ROW(Dial, from_slot, to_slot, address, port, payload_bytes, timed_bytes, is_within_node,
+                by_worker_address)
 PRESTO_JSON_FIELDS(DialOrder, token, dials, callers, timed_milliseconds, quiet_milliseconds,
                    most_milliseconds)
 PRESTO_JSON_FIELDS(DialAnswer, legs, served)

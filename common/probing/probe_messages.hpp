@@ -8,6 +8,7 @@
 #include "common/judgement/observations.hpp"
 #include "common/model/fabric.hpp"
 #include "common/system/tcp_sockets.hpp"
+#include "common/worker/worker_contract.hpp"
 
 namespace presto {
 
@@ -20,6 +21,12 @@ struct RailOrder {
 struct ListenerOrder {
   int slot = 0;
   Endpoint endpoint;
+};
+
+struct GpuOrder {
+  std::string pci;
+  GpuMemory memory = GpuMemory::async_pool;
+  bool across_nodes = false;  // its NVLink is to be the fabric
 };
 
 // From the session.
@@ -37,6 +44,7 @@ struct CheckOrder {
   std::vector<ListenerOrder> listeners;
   std::string worker_command;
   std::string required_prefix;
+  std::optional<GpuOrder> gpu;  // each has a probe of its own, which looks at nothing else
 };
 
 // From the probe: any number with `doing`, then one with `node`.

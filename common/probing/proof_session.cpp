@@ -8,10 +8,12 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/judgement/judgement.hpp"
 #include "common/model/ports.hpp"
-#include "common/probing/memlock_exit.hpp"
+#include "common/probing/gpu_surroundings.hpp"
 #include "common/probing/port_trial.hpp"
 #include "common/probing/probe_environment.hpp"
+#include "common/probing/probe_faults.hpp"
 #include "common/probing/probe_messages.hpp"
 #include "common/system/counter_files.hpp"
 #include "common/worker/ucx_profile.hpp"
@@ -27,12 +29,6 @@ constexpr const char* leave_proof_out = "--presto-verify=node leaves the proof o
 Finding for_slots(Finding finding, const IdSet& slots) {
   finding.slots = slots;
   return finding;
-}
-
-Finding cannot_listen(Code code, const std::string& what, const std::string& why) {
-  return make_finding(code, text("{} on the slot's address: {}", what, why),
-                      "See that the address is up and the port free (ss -ltnp), or choose others with "
-                      "--presto-address and --presto-port.");
 }
 
 // What an answer leaves out must not count as passed.
@@ -51,8 +47,9 @@ int in_milliseconds(std::chrono::milliseconds time) {
 }  // namespace
 
 ProofSession::ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round,
-                           std::unique_ptr<ProbeProcess> idle)
-    : request_(std::move(request)), node_(proof_node_of(request_.node, request_.fabric, request_.slots)) {
+                           IdleProbes idle)
+    : request_(std::move(request)),
+      node_(proof_node_of(request_.node, request_.fabric, request_.slots, round.distance == 0)) {
   if (::getrandom(&node_.token, sizeof node_.token, 0) < 0)
     throw std::system_error(errno, std::generic_category(), "getrandom");
   const std::vector<int> groups = node_.groups();
@@ -60,13 +57,16 @@ ProofSession::ProofSession(const ProbeProgram& program, ProofRequest request, co
     if (groups[slot] == slot) probes_.emplace_back().group = slot;
     std::ranges::find(probes_, groups[slot], &GroupProbe::group)->slots.insert(slot);
   }
-  if (!probes_.empty()) probes_.front().process = std::move(idle);
-  for (GroupProbe& probe : probes_) start_probe(program, probe, round);
+  for (GroupProbe& probe : probes_) {
+    probe.process = std::move(idle[probe.group]);
+    start_probe(program, probe, round);
+    if (node_.slots[probe.group].has_gpu && node_.gpu_obstacle.empty())
+      node_.gpu_obstacle = obstacle_to_peers(request_.slots[probe.group].gpu->pci);
+  }
   node_.spare_port = port_of(plain_listeners_.emplace_back(listen_on_every_address(0)));
   for (const Slot& slot : request_.slots) {
     if (plain_listeners_.emplace_back(listen_at({slot.address, slot.http_port}))) continue;
-    start_faults_ += cannot_listen(Code::port_busy, "the HTTP port cannot be opened", describe_errno(errno))
-                         .for_slot(slot.index);
+    start_faults_ += cannot_listen(Code::port_busy, "HTTP", describe_errno(errno)).for_slot(slot.index);
   }
 }
 
@@ -91,18 +91,26 @@ void ProofSession::start_probe(const ProbeProgram& program, GroupProbe& probe, c
   listens_on_tcp_ =
       sets_up_over_tcp_alone(value_of(environment, "UCX_SOCKADDR_TLS_PRIORITY"), request_.fabric);
   uses_ephemeral_ports_ = listens_on_tcp_ && !environment.contains("UCX_TCP_PORT_RANGE");
-  ListenOrder order{request_.fabric, request_.worker_command, node_.token, slot.address};
+  manner_ = exchange_manner(request_.fabric, slot.gpu.has_value(), request_.config, environment);
+  ListenOrder order{.fabric = request_.fabric,
+                    .worker_command = request_.worker_command,
+                    .token = node_.token,
+                    .handles_peer_errors = manner_.handles_peer_errors};
+  if (node_.slots[probe.group].has_gpu) order.gpu = {slot.gpu->pci, manner_.gpu_memory};
   for (const int member : probe.slots) {
     order.ports.push_back(request_.slots[member].http_port + ucx_port_offset);
     if (request_.bind) order.cpus |= request_.slots[member].cpus;
   }
-  environment = slot_probe_environment(request_.fabric, std::move(environment));
-  const auto changes =
-      probe.process ? changes_for_new_context(probe.process->environment(), environment) : std::nullopt;
+  environment = slot_probe_environment(request_.fabric, order.gpu.has_value(), std::move(environment));
+  std::optional<Environment> changes;
+  if (probe.process) {
+    changes = order.gpu ? changes_before_ucx(probe.process->environment(), environment)
+                        : changes_for_new_context(probe.process->environment(), environment);
+  }
   if (changes) {
     order.variables = *changes;
   } else {
-    probe.process = std::make_unique<ProbeProcess>(program, environment, 2s);
+    probe.process = std::make_unique<ProbeProcess>(program, environment, order.gpu ? gpu_probe_patience : 2s);
   }
   probe.asked = order.ports.size();
   probe.process->channel().send(encode_line(order));
@@ -117,29 +125,14 @@ std::optional<Answer> ProofSession::await_answer(GroupProbe& probe, const char* 
   if (answer && is_whole(*answer, probe.asked)) return answer;
   if (line) {
     faults += for_slots(garbled_answer("the probe"), probe.slots);
-    return std::nullopt;
-  }
-  if (!channel.ended()) {
-    faults += for_slots(make_finding(Code::probe_hung, text("the probe hung while {}", doing),
-                                     text("A worker would probably hang there too. Read dmesg. If the node "
-                                          "is only slow, raise --presto-timeout "
-                                          "(presto-slots: --timeout). {}",
-                                          leave_proof_out)),
+  } else if (!channel.ended()) {
+    faults += for_slots(explain_probe_hang(doing, deadline.allowed_seconds(), leave_proof_out), probe.slots);
+  } else {
+    const std::optional<int> status = probe.process->end();
+    faults += for_slots(explain_probe_end(status, probe.process->last_words(), doing,
+                                          request_.slots[probe.group].rails.size(), leave_proof_out),
                         probe.slots);
-    return std::nullopt;
   }
-  const std::optional<int> status = probe.process->end();
-  const std::string words = probe.process->last_words();
-  if (const auto exhausted = explain_memlock_exit(status, words, request_.slots[probe.group].rails.size())) {
-    faults += for_slots(*exhausted, probe.slots);
-    return std::nullopt;
-  }
-  faults += for_slots(
-      make_finding(Code::probe_crashed,
-                   text("the probe {} while {}{}", status ? describe_wait_status(*status) : "failed", doing,
-                        words.empty() ? "" : ": " + words),
-                   text("A worker would probably crash there too. Read dmesg. {}", leave_proof_out)),
-      probe.slots);
   return std::nullopt;
 }
 
@@ -150,15 +143,13 @@ ProofNode ProofSession::await_listening(const Deadline& deadline, Findings& faul
     if (!answer) continue;
     if (!answer->start_error.empty()) {
       own += for_slots(
-          make_finding(
-              Code::fabric_setup_failed,
-              "UCX does not start with the slot's variables: " + answer->start_error,
-              "Check the UCX_* variables of the job, the UCX profile in helperd.toml and the memlock limit."),
+          ucx_does_not_start(Code::fabric_setup_failed,
+                             "UCX does not start with the slot's variables: " + answer->start_error),
           probe.slots);
     }
     for (std::size_t i = 0; i < answer->listener_errors.size(); ++i) {
       if (answer->listener_errors[i].empty()) continue;
-      own += cannot_listen(Code::ucx_listener_failed, "UCX cannot listen", answer->listener_errors[i])
+      own += cannot_listen(Code::ucx_listener_failed, "UCX", answer->listener_errors[i])
                  .for_slot(probe.slots.ids()[i]);
     }
   }
@@ -197,49 +188,75 @@ std::vector<RailReading> ProofSession::read_rails(const Round& round, const std:
   return readings;
 }
 
-NodeResult ProofSession::try_legs(const Round& round, const ProofNode& target, const ProofNode& source,
-                                  std::chrono::milliseconds timeout) {
-  const std::vector<Leg> outgoing = legs_between(node_, target, round);
-  const std::vector<Leg> incoming = legs_between(source, node_, round);
+// The probes give up after `most`.
+std::vector<LegResult> ProofSession::send_legs(const Round& round, const ProofNode& target,
+                                               const std::vector<Leg>& outgoing,
+                                               const std::vector<Leg>& incoming,
+                                               std::chrono::milliseconds timeout,
+                                               std::chrono::milliseconds most, Findings& faults) {
+  const bool is_local = &target == &node_;
   const std::chrono::milliseconds quiet = std::min<std::chrono::milliseconds>(timeout / 5, 20s);
-  const Deadline answers(timeout * 11 / 20);
+  const Deadline answers(most + timeout / 20);
   for (GroupProbe& probe : probes_) {
     DialOrder order{.token = target.token,
                     .callers = static_cast<int>(std::ranges::count_if(
                         incoming, [&](const Leg& leg) { return probe.slots.contains(leg.to_slot); })),
                     .timed_milliseconds = round.timed_milliseconds,
                     .quiet_milliseconds = in_milliseconds(quiet),
-                    .most_milliseconds = in_milliseconds(timeout / 2)};
+                    .most_milliseconds = in_milliseconds(most)};
     const std::uint64_t timed_bytes = (round.timed_megabytes * node_.slots[probe.group].rails.size()) << 20U;
     for (const Leg& leg : outgoing) {
       const ProofSlot& to = target.slots[leg.to_slot];
       if (leg.from_slot == probe.group)
         order.dials.push_back({leg.from_slot, leg.to_slot, to.address, to.http_port + ucx_port_offset,
-                               leg.payload_bytes, leg.timed ? timed_bytes : 0});
+                               leg.payload_bytes, leg.timed ? timed_bytes : 0, is_local,
+                               is_local && manner_.by_worker_address_within_node});
     }
     probe.asked = order.dials.size();
     probe.process->channel().send(encode_line(order));
   }
   PortTrial ports(target, outgoing, Deadline(quiet));
-  if (uses_ephemeral_ports_)
+  if (uses_ephemeral_ports_ && !is_local)
     ports.try_spare_port(Deadline(std::min<std::chrono::milliseconds>(quiet, 500ms)));
 
-  NodeResult result;
+  std::vector<LegResult> legs;
   std::ptrdiff_t served = 0;
   for (GroupProbe& probe : probes_) {
     const DialAnswer answer =
-        await_answer<DialAnswer>(probe, "proving the fabric", answers, result.faults).value_or(DialAnswer{});
-    result.legs.insert(result.legs.end(), answer.legs.begin(), answer.legs.end());
+        await_answer<DialAnswer>(probe, "proving the fabric", answers, faults).value_or(DialAnswer{});
+    legs.insert(legs.end(), answer.legs.begin(), answer.legs.end());
     served += answer.served;
   }
   if (request_.fabric == Fabric::off) {
-    for (const Leg& leg : outgoing) result.legs.push_back({leg.from_slot, leg.to_slot, LegOutcome::passed});
+    for (const Leg& leg : outgoing) legs.push_back({leg.from_slot, leg.to_slot, LegOutcome::passed});
   }
-  ports.explain(result.legs, listens_on_tcp_,
-                Deadline(std::min<std::chrono::milliseconds>(timeout / 15, 3s)));
-  const bool all_arrived = served == std::ssize(incoming);
-  result.rails = read_rails(
-      round, incoming, Deadline(all_arrived ? std::min<std::chrono::milliseconds>(timeout / 30, 1s) : 0ms));
+  ports.explain(legs, listens_on_tcp_, Deadline(std::min<std::chrono::milliseconds>(timeout / 15, 3s)));
+  all_arrived_ = served >= std::ssize(incoming);
+  return legs;
+}
+
+NodeResult ProofSession::try_legs(const Round& round, const ProofNode& target, const ProofNode& source,
+                                  std::chrono::milliseconds timeout) {
+  const Deadline end(timeout / 2);
+  const std::vector<Leg> incoming = legs_between(source, node_, round);
+  NodeResult result;
+  if (round.distance != 0) {
+    result.legs = send_legs(round, target, legs_between(node_, target, round), incoming, timeout, timeout / 2,
+                            result.faults);
+    result.rails =
+        read_rails(round, incoming,
+                   Deadline(all_arrived_ ? std::min<std::chrono::milliseconds>(timeout / 30, 1s) : 0ms));
+  }
+  // Only now, as they would move the rails' counters too.
+  const std::vector<Leg> local = round.within_nodes ? legs_within(node_) : std::vector<Leg>{};
+  const auto has_failed = [](const LegResult& leg) { return leg.outcome != LegOutcome::passed; };
+  if (local.empty() || has_error(result.faults) || std::ranges::any_of(result.legs, has_failed))
+    return result;
+  result.local_legs =
+      send_legs(round, node_, local, local, timeout,
+                std::max(std::chrono::milliseconds(end.milliseconds_left()), timeout / 8), result.faults);
+  std::vector<RailReading> readings = read_rails(round, {}, Deadline(0ms));
+  if (round.distance == 0) result.rails = std::move(readings);
   return result;
 }
 

@@ -20,14 +20,14 @@ struct ProofRequest {
   Environment users;      // whose UCX values beat the profile's
   std::string worker_command;
   bool bind = false;  // each probe to the CPUs of its slots, for measuring
+  Settings config;    // as in CheckRequest
 };
 
 class ProofSession {
  public:
   // Returns at once; the probes start meanwhile. `round` tells which of its rails each slot uses.
-  // `idle` is the probe of the node checks, which is used again if its variables allow that.
-  ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round,
-               std::unique_ptr<ProbeProcess> idle = nullptr);
+  // Those of `idle` are used again if their variables allow that.
+  ProofSession(const ProbeProgram& program, ProofRequest request, const Round& round, IdleProbes idle = {});
   ProofSession(const ProofSession&) = delete;
   ProofSession& operator=(const ProofSession&) = delete;
   ~ProofSession();  // afterwards the ports are free
@@ -35,8 +35,8 @@ class ProofSession {
   // Waits until every slot listens. If a fault is added to `faults`, the node has no slots.
   ProofNode await_listening(const Deadline& deadline, Findings& faults);
 
-  // Sends to `target` and serves `source`, either of which may have no slots. It takes up to two thirds of
-  // `timeout`.
+  // Sends to `target` and serves `source`, either of which may have no slots, and then tries the legs within
+  // the node if the round has them. It takes up to three quarters of `timeout`.
   NodeResult try_legs(const Round& round, const ProofNode& target, const ProofNode& source,
                       std::chrono::milliseconds timeout);
 
@@ -55,6 +55,10 @@ class ProofSession {
   template <typename Answer>
   std::optional<Answer> await_answer(GroupProbe& probe, const char* doing, const Deadline& deadline,
                                      Findings& faults);
+  std::vector<LegResult> send_legs(const Round& round, const ProofNode& target,
+                                   const std::vector<Leg>& outgoing, const std::vector<Leg>& incoming,
+                                   std::chrono::milliseconds timeout, std::chrono::milliseconds most,
+                                   Findings& faults);
   std::vector<RailReading> read_rails(const Round& round, const std::vector<Leg>& incoming,
                                       const Deadline& lag);
 
@@ -64,6 +68,8 @@ class ProofSession {
   std::vector<Descriptor> plain_listeners_;
   std::list<GroupProbe> probes_;
   std::vector<RailReading> baseline_;  // counters as the round began
+  bool all_arrived_ = false;           // of the last legs that were to come in
+  ExchangeManner manner_;
   bool uses_ephemeral_ports_ = false;
   bool listens_on_tcp_ = true;  // and not through rdmacm, which no TCP connection finds
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/environment.hpp"
+#include "common/probing/probe_messages.hpp"
 #include "common/proof/legs.hpp"
 #include "common/system/tcp_sockets.hpp"
 
@@ -17,10 +18,11 @@ struct ListenOrder {
   Fabric fabric = Fabric::off;
   std::string worker_command;
   std::uint64_t token = 0;
-  std::string address;
   std::vector<int> ports;
   IdSet cpus;             // none: stay unbound
-  Environment variables;  // for a probe that was started for the node checks
+  Environment variables;  // for a probe that was started for the node checks; an empty one is unset
+  bool handles_peer_errors = true;
+  std::optional<GpuOrder> gpu;
 };
 
 struct ListenAnswer {
@@ -35,6 +37,8 @@ struct Dial {
   int port = 0;
   std::uint64_t payload_bytes = 0;
   std::uint64_t timed_bytes = 0;
+  bool is_within_node = false;
+  bool by_worker_address = false;
 };
 
 struct DialOrder {

@@ -130,15 +130,38 @@ std::vector<std::string> dead_rails(const std::vector<std::string>& rails, const
 }
 
 // The mark of a security group that lacks its rule.
-bool sends_and_receives_nothing(const std::vector<int>& nodes, const RoundResult& round) {
+bool sends_and_receives_nothing(const std::vector<const NodeResult*>& nodes) {
   bool any_sent = false;
-  for (const int node : nodes) {
-    for (const RailReading& reading : round.nodes[node].rails) {
+  for (const NodeResult* node : nodes) {
+    for (const RailReading& reading : node->rails) {
       if (received(reading.counted) > 0) return false;
       any_sent = any_sent || sent(reading.counted) > 0;
     }
   }
   return any_sent;
+}
+
+Finding blame_security_group() {
+  return make_finding(Code::efa_security_group,
+                      "TCP works and EFA's send counters rise, but nothing is received: the security group "
+                      "probably lacks its outbound rule to itself",
+                      path_remedy(Fabric::efa));
+}
+
+bool is_of_gpu_memory(LegOutcome outcome) {
+  return outcome == LegOutcome::gpu_stalled || outcome == LegOutcome::gpu_corrupt;
+}
+
+Finding blame_gpu_path(const LegResult& leg, const std::string& way, const std::string& obstacle) {
+  const bool is_stalled = leg.outcome == LegOutcome::gpu_stalled;
+  return make_finding(
+      is_stalled ? Code::gpu_payload_stalled : Code::gpu_payload_corrupt,
+      text("host memory crosses {}, but GPU memory {}{}{}", way, is_stalled ? "does not" : "arrives changed",
+           leg.error.empty() ? "" : " (" + leg.error + ')', obstacle.empty() ? "" : "; " + obstacle),
+      "Other devices must reach a GPU's memory directly. Turn off ACS on the PCI switches (lspci -vvv shows "
+      "ACSCtl to "
+      "root) and boot with iommu=pt; in a virtual machine, turn on ATS. If that is so already, test the GPU "
+      "and read dmesg.");
 }
 
 Finding isolated_rails(const Suspect& suspect, const std::vector<ProofNode>& nodes, const TriedLeg& leg) {
@@ -191,13 +214,17 @@ Finding finding_for(LegOutcome outcome, Fabric fabric, const std::string& way, c
     case LegOutcome::corrupt:
       return make_finding(Code::fabric_payload_corrupt,
                           text("the payload {} arrived with other bytes than were sent", way),
-                          "Take these nodes out of service, and test their adapters and memory.");
+                          "Take these nodes out of service, and test their adapters, GPUs and memory.");
     case LegOutcome::wrong_transport:
       return make_finding(
           Code::fabric_wrong_transport,
           text("UCX sends over {} {}, and not over {}", leg.transports, way, title_of(fabric)),
-          "See that the rails are on one fabric, and that no UCX_* variable diverts the traffic. To accept "
-          "TCP, use --presto-ucx=tcp.");
+          text(
+              "{} To accept TCP, use --presto-ucx=tcp.",
+              fabric == Fabric::nvlink
+                  ? "See with nvidia-imex-ctl -N that IMEX connects these nodes, and that UCX was built with "
+                    "CUDA 12.3 or later."
+                  : "See that the rails are on one fabric, and that no UCX_* variable diverts the traffic."));
     default:
       return make_finding(Code::rail_silent,
                           text("TCP reaches the workers' ports, but {} carries nothing {}{}",
@@ -224,22 +251,23 @@ Finding place_finding(Finding finding, const std::vector<const ProofNode*>& node
 Finding blame_for_failure(const Suspect& suspect, const std::vector<ProofNode>& nodes,
                           const RoundResult& round) {
   const TriedLeg& leg = typical_leg(suspect);
+  const std::vector<int> blamed = blamed_nodes(suspect, nodes.size());
+  std::vector<const NodeResult*> results;
+  std::string obstacle;
+  for (const int node : blamed) {
+    results.push_back(&round.nodes[node]);
+    if (obstacle.empty()) obstacle = nodes[node].gpu_obstacle;
+  }
+  if (is_of_gpu_memory(leg.result->outcome))
+    return at_suspect(blame_gpu_path(*leg.result, way_of(suspect, nodes), obstacle), suspect, nodes, {});
   if (suspect.kind == SuspectKind::between_groups)
     return at_suspect(isolated_rails(suspect, nodes, leg), suspect, nodes, {});
-  const std::vector<int> blamed = blamed_nodes(suspect, nodes.size());
   const ProofNode& first = nodes[blamed.front()];
   LegOutcome outcome = leg.result->outcome;
   std::vector<std::string> rails = suspect_rails(suspect, first, round.round);
   const bool is_on_fabric = outcome == LegOutcome::silent || outcome == LegOutcome::stalled;
-  if (first.fabric == Fabric::efa && is_on_fabric && rails.empty() &&
-      sends_and_receives_nothing(blamed, round)) {
-    return at_suspect(
-        make_finding(Code::efa_security_group,
-                     "TCP works and EFA's send counters rise, but nothing is received: the security group "
-                     "probably lacks its outbound rule to itself",
-                     path_remedy(first.fabric)),
-        suspect, nodes, {});
-  }
+  if (first.fabric == Fabric::efa && is_on_fabric && rails.empty() && sends_and_receives_nothing(results))
+    return at_suspect(blame_security_group(), suspect, nodes, {});
   if (is_on_fabric && blamed.size() <= 2) {
     const bool has_one_group = std::ranges::max(first.groups()) == 0;
     const std::vector<std::string> of_slot = rails.empty() && has_one_group ? first.slots[0].rails : rails;
@@ -249,6 +277,39 @@ Finding blame_for_failure(const Suspect& suspect, const std::vector<ProofNode>& 
   }
   return at_suspect(finding_for(outcome, first.fabric, way_of(suspect, nodes), *leg.result), suspect, nodes,
                     rails);
+}
+
+// It blames the slots that no good leg clears, or else those that every bad leg touches.
+Findings blame_within_node(const ProofNode& node, const NodeResult& result, bool is_only_node) {
+  const LegResult* basic = nullptr;
+  IdSet involved;
+  IdSet cleared;
+  std::map<int, int> bad_legs_at;
+  int bad_legs = 0;
+  for (const LegResult& leg : result.local_legs) {
+    (leg.outcome == LegOutcome::passed ? cleared : involved) |= {leg.from_slot, leg.to_slot};
+    if (leg.outcome == LegOutcome::passed) continue;
+    ++bad_legs, ++bad_legs_at[leg.from_slot], ++bad_legs_at[leg.to_slot];
+    if (basic == nullptr || leg.outcome < basic->outcome) basic = &leg;
+  }
+  if (basic == nullptr) return {};
+  IdSet slots = involved - cleared;
+  for (const auto& [slot, count] : slots.empty() ? bad_legs_at : std::map<int, int>{}) {
+    if (count == bad_legs) slots.insert(slot);
+  }
+  const std::string way = "between the workers of the node";
+  const bool is_on_fabric = basic->outcome == LegOutcome::silent || basic->outcome == LegOutcome::stalled;
+  if (is_only_node && is_on_fabric && node.fabric == Fabric::efa && sends_and_receives_nothing({&result}))
+    return {place_finding(blame_security_group(), {&node}, {})};
+  Finding finding = is_of_gpu_memory(basic->outcome) ? blame_gpu_path(*basic, way, node.gpu_obstacle)
+                                                     : finding_for(basic->outcome, node.fabric, way, *basic);
+  const bool is_one_rail =
+      is_on_fabric && !cleared.empty() && !slots.empty() && std::ranges::all_of(slots, [&](int slot) {
+        return node.slots[slot].rails == node.slots[slots.front()].rails;
+      });
+  if (!cleared.empty()) finding.slots = slots;
+  return {place_finding(std::move(finding), {&node},
+                        is_one_rail ? node.slots[slots.front()].rails : std::vector<std::string>{})};
 }
 
 Finding blame_for_slowness(const Suspect& suspect, const std::vector<ProofNode>& nodes, double usual_gbps) {

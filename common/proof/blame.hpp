@@ -8,6 +8,10 @@ namespace presto {
 // `round` is the one whose counters count.
 Finding blame_for_failure(const Suspect& suspect, const std::vector<ProofNode>& nodes,
                           const RoundResult& round);
+
+// Nothing if all legs within the node have passed. Only in a step of one node are the rails' counters theirs.
+Findings blame_within_node(const ProofNode& node, const NodeResult& result, bool is_only_node);
+
 Finding blame_for_slowness(const Suspect& suspect, const std::vector<ProofNode>& nodes, double usual_gbps);
 
 // Gives the finding the nodes as its place, and with `rails` also those rails of the first node and their

@@ -257,6 +257,12 @@ ProofJudgement judge(const Proof& proof, const std::vector<Round>& planned) {
     judgement.findings = merge_findings(std::move(judgement.findings));
     return judgement;
   }
+  if (rounds.back().round.within_nodes) {
+    Findings within;
+    for (std::size_t node = 0; node < proof.nodes.size(); ++node)
+      within += blame_within_node(proof.nodes[node], rounds.back().nodes[node], proof.nodes.size() == 1);
+    if (!within.empty() || proof.nodes.size() == 1) return {.findings = merge_findings(std::move(within))};
+  }
   if (rounds.size() < planned.size()) return {.next = planned[rounds.size()]};
   ProofJudgement judgement =
       proof.is_mesh ? judge_bandwidth(proof, tried_legs(proof, rounds), planned) : ProofJudgement{};

@@ -29,26 +29,33 @@ std::vector<int> ProofNode::groups() const {
   std::vector<int> groups;
   for (const ProofSlot& slot : slots) {
     const auto first = std::ranges::find_if(slots, [&](const ProofSlot& other) {
-      return other.rails == slot.rails && other.address == slot.address;
+      const bool is_shared = !slot.has_gpu && !slot.is_apart;
+      return &other == &slot || (is_shared && other.rails == slot.rails && other.address == slot.address);
     });
     groups.push_back(static_cast<int>(first - slots.begin()));
   }
   return groups;
 }
 
-ProofNode proof_node_of(const std::string& name, Fabric fabric, const std::vector<Slot>& slots) {
+ProofNode proof_node_of(const std::string& name, Fabric fabric, const std::vector<Slot>& slots,
+                        bool is_only_node) {
   ProofNode node{.name = name, .fabric = fabric};
-  for (const Slot& slot : slots) node.slots.push_back({slot.address, slot.http_port, slot.rails});
+  for (const Slot& slot : slots)
+    node.slots.push_back(
+        {slot.address, slot.http_port, slot.rails, fabric != Fabric::off && slot.gpu && !slot.gpu->hidden});
+  if (is_only_node && slots.size() > 1 && first_slots(node).size() == 1) node.slots.back().is_apart = true;
   return node;
 }
 
 int Round::target_of(int node, int nodes) const {
+  if (distance == 0) return -1;
   if (pairs.empty()) return (node + distance) % nodes;
   const auto pair = std::ranges::find(pairs, node, &std::pair<int, int>::first);
   return pair == pairs.end() ? -1 : pair->second;
 }
 
 int Round::source_of(int node, int nodes) const {
+  if (distance == 0) return -1;
   if (pairs.empty()) return (node + nodes - distance) % nodes;
   const auto pair = std::ranges::find(pairs, node, &std::pair<int, int>::second);
   return pair == pairs.end() ? -1 : pair->first;
@@ -79,9 +86,22 @@ std::vector<Leg> legs_between(const ProofNode& from, const ProofNode& to, const 
   return legs;
 }
 
+std::vector<Leg> legs_within(const ProofNode& node) {
+  std::vector<Leg> legs;
+  const std::vector<int> groups = node.fabric != Fabric::off ? first_slots(node) : std::vector<int>{};
+  for (std::size_t from = 0; from < groups.size(); ++from) {
+    const ProofSlot& sender = node.slots[groups[from]];
+    for (std::size_t step = 1; step < groups.size() && (step == 1 || sender.has_gpu); ++step)
+      legs.push_back(
+          {groups[from], groups[(from + step) % groups.size()], payload_bytes_for(sender.rails.size())});
+  }
+  return legs;
+}
+
 std::string_view name_of(LegOutcome outcome) {
-  constexpr std::array names{"passed", "host-unreachable", "port-blocked", "setup-failed",   "other-zone",
-                             "silent", "stalled",          "corrupt",      "wrong-transport"};
+  constexpr std::array names{"passed",          "host-unreachable", "port-blocked", "setup-failed",
+                             "other-zone",      "silent",           "stalled",      "corrupt",
+                             "wrong-transport", "gpu-stalled",      "gpu-corrupt"};
   return names.at(static_cast<std::size_t>(outcome));
 }
 
@@ -92,11 +112,12 @@ bool RailReading::shows_payload() const {
   return counted.received_packets.value_or(0) >= expected_bytes / 2 / largest_packet_bytes;
 }
 
-PRESTO_JSON_ROW(ProofSlot, address, http_port, rails)
-PRESTO_JSON_ROW(ProofNode, name, fabric, slots, spare_port, token)
-PRESTO_JSON_ROW(Round, distance, pairs, all_slots, timed_megabytes, timed_milliseconds, rail, fresh_probes)
+PRESTO_JSON_ROW(ProofSlot, address, http_port, rails, has_gpu, is_apart)
+PRESTO_JSON_ROW(ProofNode, name, fabric, slots, spare_port, token, gpu_obstacle)
+PRESTO_JSON_ROW(Round, distance, pairs, all_slots, timed_megabytes, timed_milliseconds, rail, fresh_probes,
+                within_nodes)
 PRESTO_JSON_ROW(LegResult, from_slot, to_slot, outcome, gbps, transports, error, spare_port_blocked)
 PRESTO_JSON_ROW(RailReading, rail, counted, expected_bytes, rate_gbps)
-PRESTO_JSON_ROW(NodeResult, legs, rails, faults)
+PRESTO_JSON_ROW(NodeResult, legs, rails, faults, local_legs)
 
 }  // namespace presto

@@ -1,5 +1,4 @@
-// The fabric proof as data. A leg is one connection from a slot to a slot of another node, made as a worker
-// makes it.
+// The fabric proof as data. A leg is one connection from a slot to another, made as a worker makes it.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +17,8 @@ struct ProofSlot {
   std::string address;
   int http_port = 0;
   std::vector<std::string> rails;
+  bool has_gpu = false;   // which the probe can open
+  bool is_apart = false;  // from its like, so that a step of one node has two ends
 };
 
 // What another node must know to try its legs to this one.
@@ -27,24 +28,27 @@ struct ProofNode {
   std::vector<ProofSlot> slots;  // none if the node cannot take part
   int spare_port = 0;            // an ephemeral port that is open, which tells a firewall from a lost route
   std::uint64_t token = 0;       // tells this node's listeners from a stranger's
+  std::string gpu_obstacle;      // what may keep other devices from a GPU's memory, in words
 
   // Slots with the same rails and address have the same UCX variables, so their connections are the same. One
-  // process stands in for such a group, and the group goes by the number of its first slot. This gives each
-  // slot's.
+  // process stands in for such a group, and the group goes by the number of its first slot. A slot with a GPU
+  // is a group by itself. This gives each slot's.
   std::vector<int> groups() const;
 };
 
-ProofNode proof_node_of(const std::string& name, Fabric fabric, const std::vector<Slot>& slots);
+ProofNode proof_node_of(const std::string& name, Fabric fabric, const std::vector<Slot>& slots,
+                        bool is_only_node = false);
 
 // In a round, each node tries legs to at most one other, and is the target of at most one.
 struct Round {
-  int distance = 1;                        // each node's target is this many places further on
+  int distance = 1;  // each node's target is this many places further on; 0: the step has one node
   std::vector<std::pair<int, int>> pairs;  // in place of that: only these nodes, each with its target
   bool all_slots = true;                   // every slot to every slot; otherwise only to its counterpart
   int timed_megabytes = 0;                 // on each rail between counterparts, to measure; 0: none
   int timed_milliseconds = 0;              // after which the measuring stops early
   int rail = -1;                           // each slot uses only its rail of this number; -1: all of them
   bool fresh_probes = false;               // all nodes start their probes anew first
+  bool within_nodes = false;               // afterwards each node tries the legs between its own slots
 
   // -1 if there is none.
   int target_of(int node, int nodes) const;
@@ -61,6 +65,9 @@ struct Leg {
 
 std::vector<Leg> legs_between(const ProofNode& from, const ProofNode& to, const Round& round);
 
+// A slot with a GPU has one to every other slot. Other groups have one to the next group.
+std::vector<Leg> legs_within(const ProofNode& node);
+
 // How far a leg got.
 enum class LegOutcome {
   passed,
@@ -72,6 +79,8 @@ enum class LegOutcome {
   stalled,           // small messages cross, and the payload does not
   corrupt,
   wrong_transport,
+  gpu_stalled,  // the payload crosses from host memory, and not from the GPU's
+  gpu_corrupt,
 };
 
 std::string_view name_of(LegOutcome outcome);
@@ -101,6 +110,7 @@ struct NodeResult {
   std::vector<LegResult> legs;  // to its target
   std::vector<RailReading> rails;
   Findings faults;  // of its own probes
+  std::vector<LegResult> local_legs;
 };
 
 struct RoundResult {

@@ -20,27 +20,36 @@ std::string leg_facts(const LegResult& leg, std::size_t round_number) {
   return dump_json(facts).substr(1);
 }
 
+void add_legs(std::vector<std::string>& entries, const std::vector<LegResult>& legs, const ProofNode& from,
+              const ProofNode& to, std::size_t round_number) {
+  const std::vector<int> groups = from.groups();
+  const std::string from_name = dump_json(from.name);
+  const std::string to_name = dump_json(to.name);
+  for (const LegResult& leg : legs) {
+    const std::string facts = leg_facts(leg, round_number);
+    for (int slot = 0; slot < std::ssize(groups); ++slot) {
+      if (groups[slot] != leg.from_slot) continue;
+      entries.push_back(text(R"({{"from":{{"node":{},"slot":{}}},"to":{{"node":{},"slot":{}}},{})", from_name,
+                             slot, to_name, leg.to_slot, facts));
+    }
+  }
+}
+
 }  // namespace
 
 // A line for each entry, and no tree of them all, since a step of 1,000 nodes has 64,000 legs.
 std::string render_proof_file(const Proof& proof) {
   const int nodes = static_cast<int>(proof.nodes.size());
   std::vector<std::string> legs;
+  std::vector<std::string> local_legs;
   std::vector<std::string> rails;
   for (std::size_t number = 0; number < proof.rounds.size(); ++number) {
     const RoundResult& round = proof.rounds[number];
     for (int node = 0; node < nodes; ++node) {
-      const std::vector<int> groups = proof.nodes[node].groups();
-      const std::string from = dump_json(proof.nodes[node].name);
-      for (const LegResult& leg : round.nodes[node].legs) {
-        const std::string to = dump_json(proof.nodes[round.round.target_of(node, nodes)].name);
-        const std::string facts = leg_facts(leg, number);
-        for (int slot = 0; slot < std::ssize(groups); ++slot) {
-          if (groups[slot] != leg.from_slot) continue;
-          legs.push_back(text(R"({{"from":{{"node":{},"slot":{}}},"to":{{"node":{},"slot":{}}},{})", from,
-                              slot, to, leg.to_slot, facts));
-        }
-      }
+      const ProofNode& own = proof.nodes[node];
+      if (const int target = round.round.target_of(node, nodes); target >= 0)
+        add_legs(legs, round.nodes[node].legs, own, proof.nodes[target], number);
+      add_legs(nodes == 1 ? legs : local_legs, round.nodes[node].local_legs, own, own, number);
       if (number > 0 && round.round.rail < 0) continue;
       for (const RailReading& reading : round.nodes[node].rails) {
         rails.push_back(dump_json({{"node", proof.nodes[node].name},
@@ -51,8 +60,10 @@ std::string render_proof_file(const Proof& proof) {
       }
     }
   }
-  return text("{{\"version\":1,\"mode\":\"{}\",\n\"legs\":[\n{}\n],\n\"rails\":[\n{}\n]}}\n",
-              proof.is_mesh ? "mesh" : "fabric", join(legs, ",\n"), join(rails, ",\n"));
+  return text(
+      "{{\"version\":1,\"mode\":\"{}\",\n\"legs\":[\n{}\n],\n\"local_legs\":[\n{}\n],\n\"rails\":[\n{}\n]}}"
+      "\n",
+      proof.is_mesh ? "mesh" : "fabric", join(legs, ",\n"), join(local_legs, ",\n"), join(rails, ",\n"));
 }
 
 }  // namespace presto

@@ -18,8 +18,8 @@ int mesh_rounds(int nodes) {
 }  // namespace
 
 std::vector<Round> schedule(int nodes, bool is_mesh) {
-  if (nodes < 2) return {};
-  if (!is_mesh) return {Round{}};
+  if (nodes < 2) return {Round{.distance = 0, .within_nodes = true}};
+  if (!is_mesh) return {Round{.within_nodes = true}};
   std::vector<Round> rounds;
   const int count = mesh_rounds(nodes);
   for (int round = 0; round < count; ++round) {
@@ -27,7 +27,8 @@ std::vector<Round> schedule(int nodes, bool is_mesh) {
     rounds.push_back({.distance = 1 + round * (nodes - 1) / count,
                       .all_slots = round == 0,
                       .timed_megabytes = mesh_megabytes,
-                      .timed_milliseconds = mesh_milliseconds});
+                      .timed_milliseconds = mesh_milliseconds,
+                      .within_nodes = round == 0});
   }
   return rounds;
 }

@@ -13,7 +13,7 @@ inline constexpr int max_nodes_for_all_pairs = 128;
 inline constexpr int mesh_peers = 32;
 
 // The rounds of a proof in which nothing goes wrong. The first is a ring, in which every slot reaches every
-// slot of the next node.
+// slot of the next node. It also has the legs within each node, and in a step of one node only those.
 std::vector<Round> schedule(int nodes, bool is_mesh);
 
 // Tells the user what a mesh will try, and about how long that takes.

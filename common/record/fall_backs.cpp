@@ -73,14 +73,33 @@ bool interfaces_stayed_quiet(const Traffic& traffic, const UcxEvidence& evidence
   return moved < idle_below_bytes && std::ranges::all_of(evidence.connections, is_counted);
 }
 
+// UCX calls a connection inter-node if it has only RDMA lanes. Setting one up gives a lane of tcp, so that
+// alone shows nothing.
+JudgedWorker judge_within_node(const NodeRecord& node, const WorkerRecord& worker) {
+  const UcxConnection& local = worker.ucx.within_node;
+  if (std::ranges::any_of(worker.ucx.connections, has_rdma_lane)) return {&node, &worker, DataPath::fabric};
+  if (local.lanes.empty()) return {&node, &worker, DataPath::none};
+  if (!is_faster_than_tcp(node.fabric) || has_rdma_lane(local)) return {&node, &worker, DataPath::fabric};
+  const bool has_other_lane =
+      std::ranges::any_of(local.lanes, [](const auto& lane) { return transport_of(lane) != "tcp"; });
+  const bool sent_over_tcp = std::ranges::any_of(local.large_messages, [&](const auto& way) {
+    return way.second == "tcp" && (node.fabric != Fabric::nvlink || way.first != "host");
+  });
+  std::string cause = own_cause(worker, node.fabric);
+  if (sent_over_tcp || (!has_other_lane && !cause.empty()))
+    return {&node, &worker, DataPath::fell_back, std::move(cause)};
+  return {&node, &worker, has_other_lane ? DataPath::fabric : DataPath::none};
+}
+
 // By the worker's own evidence. One that has tcp alone for no cause that shows may yet turn out to be a peer.
 JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
   const auto judged = [&](DataPath path, std::string cause = {}) {
     return JudgedWorker{&node, &worker, path, std::move(cause)};
   };
   if (!worker.ucx.heard) return judged(DataPath::unknown);
-  if (worker.ucx.connections.empty() || node.node_count == 1) return judged(DataPath::none);
-  if (!is_rdma(node.fabric)) return judged(DataPath::fabric);
+  if (node.node_count == 1) return judge_within_node(node, worker);
+  if (worker.ucx.connections.empty()) return judged(DataPath::none);
+  if (!is_faster_than_tcp(node.fabric)) return judged(DataPath::fabric);
   if (has_tcp_alone(worker.ucx)) {
     std::string cause = own_cause(worker, node.fabric);
     if (cause.empty() && interfaces_stayed_quiet(node.traffic, worker.ucx)) return judged(DataPath::none);
@@ -93,8 +112,8 @@ JudgedWorker judge_alone(const NodeRecord& node, const WorkerRecord& worker) {
   }
   if (worker.ucx.has_tcp_context && !interfaces_stayed_quiet(node.traffic, worker.ucx))
     return judged(DataPath::fell_back, "one of the UCX contexts has tcp alone");
-  return judged(std::ranges::any_of(worker.ucx.connections, has_rdma_lane) ? DataPath::fabric
-                                                                           : DataPath::none);
+  return judged(std::ranges::any_of(worker.ucx.connections, has_fabric_lane) ? DataPath::fabric
+                                                                             : DataPath::none);
 }
 
 // Without UCX's log, the kernel still shows a worker's variables, and its sockets to another node's worker.
@@ -149,7 +168,7 @@ void excuse_peers(std::vector<JudgedWorker>& workers, bool has_all_records) {
           return sound != sound_listeners.end() && sound->second != worker.node;
         });
     if (dialled_sound_peer) continue;
-    if (nodes_with_cause.size() > nodes_with_cause.count(worker.node)) {
+    if (nodes_with_cause.size() > (worker.node->node_count == 1 ? 0 : nodes_with_cause.count(worker.node))) {
       worker.path = DataPath::peer_fell_back;
     } else if (!has_all_records) {
       worker.cause = cause_unrecorded;
@@ -158,12 +177,45 @@ void excuse_peers(std::vector<JudgedWorker>& workers, bool has_all_records) {
 }
 
 std::string fall_back_fix(Fabric fabric, bool cause_is_unknown) {
+  if (fabric == Fabric::nvlink)
+    return "See with nvidia-imex-ctl -N that IMEX connects the nodes, and that the worker keeps its UCX_* "
+           "variables.";
   if (!cause_is_unknown)
     return "Correct that in the worker's wrapper script, environment or image, and run again.";
   if (fabric != Fabric::efa)
     return "See UCX's warnings in the workers' output, and the program's own UCX settings.";
   return "UCX leaves EFA when a program asks for its wakeup feature: set ucxx.blocking_polling=false and "
          "ucxx.error_handling=false in config.properties.";
+}
+
+bool bypasses_nvlink(const JudgedWorker& worker) {
+  if (!worker.record->intent.nvlink || worker.node->workers.size() < 2) return false;
+  const std::string transports = value_of(worker.record->ucx.variables, "UCX_TLS");
+  if (worker.path == DataPath::fabric && !transports.empty() && !transports_admit(transports, Fabric::nvlink))
+    return true;
+  return std::ranges::any_of(worker.record->ucx.within_node.large_messages, [](const auto& way) {
+    return way.first.starts_with("cuda") && way.second != "nvlink";
+  });
+}
+
+// The worker's peers on the node are named with it, as UCX does not tell whose fault it is.
+Findings find_nvlink_bypasses(const std::vector<JudgedWorker>& workers) {
+  std::vector<int> ids;
+  std::set<std::string> nodes;
+  for (const JudgedWorker& worker : workers) {
+    if (worker.path == DataPath::fell_back || !bypasses_nvlink(worker)) continue;
+    ids.push_back(worker.record->worker);
+    nodes.insert(worker.node->node);
+  }
+  if (ids.empty()) return {};
+  Finding finding = make_finding(
+      Code::nvlink_bypassed,
+      text("{} sent GPU memory within the node without cuda_ipc, and so not over NVLink", name_workers(ids)),
+      "See that the worker's UCX_TLS has cuda_ipc, that it keeps the profile's UCX_RNDV_* settings, and that "
+      "workers can "
+      "open each other's GPUs and share a PID namespace.");
+  finding.nodes.assign(nodes.begin(), nodes.end());
+  return {finding};
 }
 
 }  // namespace
@@ -174,7 +226,7 @@ std::string_view name_of(DataPath path) {
 }
 
 bool is_unheard_and_off_fabric(const WorkerRecord& worker, Fabric fabric) {
-  return is_rdma(fabric) && !worker.ucx.heard && !worker.ucx.library.empty() &&
+  return is_faster_than_tcp(fabric) && !worker.ucx.heard && !worker.ucx.library.empty() &&
          !own_cause(worker, fabric).empty();
 }
 
@@ -200,7 +252,7 @@ Findings find_fall_backs(const std::vector<JudgedWorker>& workers) {
     nodes.insert(worker.node->node);
     by_cause[worker.cause].push_back(ids.back());
   }
-  if (ids.empty()) return {};
+  if (ids.empty()) return find_nvlink_bypasses(workers);
   std::vector<std::string> causes;
   for (const auto& [cause, those] : by_cause) {
     if (causes.size() == max_named_causes) break;
@@ -210,18 +262,27 @@ Findings find_fall_backs(const std::vector<JudgedWorker>& workers) {
   const Fabric fabric = workers.front().node->fabric;
   const bool cause_is_unknown =
       by_cause.contains("") || by_cause.contains(cause_within_node) || by_cause.contains(cause_unrecorded);
-  Finding finding = make_finding(Code::worker_fell_back,
-                                 text("{} sent to other nodes over TCP, not {}: {}", name_workers(ids),
-                                      title_of(fabric), join(causes, "; ")),
-                                 fall_back_fix(fabric, cause_is_unknown));
+  Finding finding =
+      make_finding(Code::worker_fell_back,
+                   text("{} sent {} over TCP, not {}: {}", name_workers(ids),
+                        workers.front().node->node_count == 1 ? "within the node" : "to other nodes",
+                        title_of(fabric), join(causes, "; ")),
+                   fall_back_fix(fabric, cause_is_unknown));
   finding.nodes.assign(nodes.begin(), nodes.end());
-  return {finding};
+  Findings findings{finding};
+  return findings += find_nvlink_bypasses(workers);
+}
+
+std::map<std::string, std::string> large_messages_of(const JudgedWorker& worker) {
+  const UcxEvidence& evidence = worker.record->ucx;
+  const auto& local = evidence.within_node.large_messages;
+  return worker.node->node_count == 1 && !local.empty() ? local : large_messages_of(evidence);
 }
 
 std::map<std::string, std::string> large_messages_of(const UcxEvidence& evidence) {
   std::map<std::string, std::string> worst;
   for (const UcxConnection& connection : evidence.connections) {
-    if (!has_rdma_lane(connection)) continue;
+    if (!has_fabric_lane(connection)) continue;
     for (const auto& [memory, way] : connection.large_messages) keep_worse_way(worst, memory, way);
   }
   return worst;

@@ -12,9 +12,9 @@ PRESTO_JSON_FIELDS(DeviceTraffic, device, is_rail, unit, received, sent)
 PRESTO_JSON_FIELDS(Traffic, milliseconds, devices)
 PRESTO_JSON_FIELDS(GpuUse, span_ms, busy_percent, memory_mib, samples)
 PRESTO_JSON_FIELDS(UcxConnection, lanes, large_messages)
-PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, rdma_within_node, warnings,
-                   has_tcp_context)
-PRESTO_JSON_FIELDS(WorkerIntent, rails, interfaces, numa_nodes, listener)
+PRESTO_JSON_FIELDS(UcxEvidence, heard, version, library, variables, connections, rdma_within_node,
+                   within_node, warnings, has_tcp_context)
+PRESTO_JSON_FIELDS(WorkerIntent, rails, interfaces, numa_nodes, listener, nvlink)
 PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, program, cpus, ucx, tcp_peers,
                    wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node,
                    resident_bytes_when_measured, gpu)
@@ -36,7 +36,8 @@ WorkerIntent intent_of(const Worker& worker) {
   const Slot& slot = worker.slot;
   WorkerIntent intent{.interfaces = slot.route_devices,
                       .numa_nodes = slot.numa_nodes,
-                      .listener = socket_name(slot.address, slot.http_port + ucx_port_offset)};
+                      .listener = socket_name(slot.address, slot.http_port + ucx_port_offset),
+                      .nvlink = slot.nvlink};
   if (is_rdma(worker.fabric)) {
     intent.rails = slot.rails;
   } else {

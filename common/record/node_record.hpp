@@ -31,6 +31,7 @@ struct UcxEvidence {
   Environment variables;
   std::vector<UcxConnection> connections;  // to other nodes, each kind once
   std::optional<bool> rdma_within_node;    // nothing without a connection within the node
+  UcxConnection within_node;               // all such connections as one
   std::vector<std::string> warnings;       // the first few different ones
   bool has_tcp_context = false;            // one of its UCX contexts has connections over tcp alone
 };
@@ -41,6 +42,7 @@ struct WorkerIntent {
   std::vector<std::string> interfaces;
   IdSet numa_nodes;
   std::string listener;  // see socket_name()
+  bool nvlink = false;   // its GPU may have it
 };
 
 struct WorkerRecord {

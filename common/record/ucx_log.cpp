@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t max_kept_connections = 16;
 constexpr std::size_t max_connection_names = 1024;
+constexpr std::size_t max_local_lanes = 64;
+constexpr std::size_t index_within_node = max_kept_connections;
 constexpr std::size_t max_kept_warnings = 8;
 constexpr std::size_t max_kept_variable_bytes = 6144;
 constexpr std::size_t max_memory_types = 4;
@@ -58,12 +60,12 @@ std::vector<std::string> lanes_in(std::string words) {
   return lanes;
 }
 
-// Empty if the row names no lane to another node.
+// Empty if the row names no lane but shared memory.
 std::string_view way_of(std::string_view description, const std::string& config) {
   const std::vector<std::string> lanes = lanes_in(config);
   const bool over_rdma = std::ranges::any_of(lanes, is_rdma_lane);
   if (std::ranges::any_of(lanes, is_tcp_lane)) return over_rdma ? "partly-tcp" : "tcp";
-  if (!over_rdma) return {};
+  if (!over_rdma) return std::ranges::any_of(lanes, is_fabric_lane) ? "nvlink" : "";
   // "zero-copy" alone means sends of one packet each, which the receiver copies out.
   if (!mentions(description, "read from remote") && !mentions(description, "write to remote")) return "copy";
   return mentions(description, "frag host") ? "staged" : "rdma";
@@ -140,9 +142,7 @@ bool UcxLogReader::read_connection(std::string_view message) {
   note_context(name, lanes);
   if (mentions(name, "intra-node ") ||
       (!mentions(name, "inter-node ") && std::ranges::any_of(lanes, is_local_lane))) {
-    const bool over_rdma =
-        evidence_.rdma_within_node.value_or(false) || std::ranges::any_of(lanes, is_rdma_lane);
-    return std::exchange(evidence_.rdma_within_node, over_rdma) != over_rdma;
+    return read_local_connection(name, lanes);
   }
 
   std::vector<UcxConnection>& connections = evidence_.connections;
@@ -157,9 +157,22 @@ bool UcxLogReader::read_connection(std::string_view message) {
   return true;
 }
 
+bool UcxLogReader::read_local_connection(std::string_view name, const std::vector<std::string>& lanes) {
+  if (connection_by_name_.size() < max_connection_names)
+    connection_by_name_[printable(name, max_kept_line_bytes)] = index_within_node;
+  std::vector<std::string>& kept = evidence_.within_node.lanes;
+  const std::size_t known = kept.size();
+  for (const std::string& lane : lanes) {
+    if (kept.size() < max_local_lanes && std::ranges::count(kept, lane) == 0) kept.push_back(lane);
+  }
+  evidence_.rdma_within_node = has_rdma_lane(evidence_.within_node);
+  return kept.size() > known;
+}
+
 // A connection within the node starts out as one between nodes, so any RDMA lane clears its context.
 void UcxLogReader::note_context(std::string_view connection, const std::vector<std::string>& lanes) {
-  const bool over_rdma = std::ranges::any_of(lanes, is_rdma_lane);
+  const bool over_rdma =
+      std::ranges::any_of(lanes, mentions(connection, " inter-node ") ? is_fabric_lane : is_rdma_lane);
   const bool leaves_node = mentions(connection, " inter-node ") && std::ranges::any_of(lanes, is_tcp_lane);
   const std::string context = printable(take_word(connection), max_kept_line_bytes);
   if (!over_rdma && !leaves_node) return;
@@ -193,8 +206,15 @@ bool UcxLogReader::read_table_row(std::string_view row) {
   const std::string_view source =
       between(operation, mentions(operation, " into ") ? " into " : " from ", " ");
   const std::string memory = printable(source.substr(0, source.find('/')), 16);
-  const std::string_view way = way_of(cells[1], cells[2]);
-  auto& ways = evidence_.connections[named->second].large_messages;
+  const bool is_local = named->second == index_within_node;
+  UcxConnection& connection = is_local ? evidence_.within_node : evidence_.connections[named->second];
+  // Whether a peer can map GPU memory shows only once data moves. The tables before that are guesses.
+  const bool is_nvlink = !is_local && !has_rdma_lane(connection) && has_fabric_lane(connection);
+  if ((is_local || is_nvlink) && !operation.starts_with("rendezvous")) return false;
+  if (is_nvlink && memory == "host") return false;
+  std::string_view way = way_of(cells[1], cells[2]);
+  if (is_local && way.empty()) way = "copy";
+  auto& ways = connection.large_messages;
   if (way.empty() || memory.empty() || (ways.size() == max_memory_types && !ways.contains(memory)))
     return false;
   return keep_worse_way(ways, memory, way);
@@ -249,10 +269,18 @@ bool has_rdma_lane(const UcxConnection& connection) {
   return std::ranges::any_of(connection.lanes, is_rdma_lane);
 }
 
+bool is_fabric_lane(std::string_view lane) {
+  return is_rdma_lane(lane) || transport_of(lane) == "cuda_ipc";
+}
+
+bool has_fabric_lane(const UcxConnection& connection) {
+  return std::ranges::any_of(connection.lanes, is_fabric_lane);
+}
+
 bool has_tcp_alone(const UcxEvidence& evidence) {
   const auto has_tcp = [](const UcxConnection& one) { return std::ranges::any_of(one.lanes, is_tcp_lane); };
   return std::ranges::any_of(evidence.connections, has_tcp) &&
-         std::ranges::none_of(evidence.connections, has_rdma_lane);
+         std::ranges::none_of(evidence.connections, has_fabric_lane);
 }
 
 }  // namespace presto

@@ -10,8 +10,8 @@
 namespace presto {
 
 // From the best to the worst.
-inline constexpr std::array<std::string_view, 5> large_message_ways{"rdma", "staged", "copy", "partly-tcp",
-                                                                    "tcp"};
+inline constexpr std::array<std::string_view, 6> large_message_ways{"nvlink", "rdma",       "staged",
+                                                                    "copy",   "partly-tcp", "tcp"};
 
 struct UcxLogLine {
   int process = 0;         // 0 if the line does not tell
@@ -39,6 +39,7 @@ class UcxLogReader {
  private:
   bool read_connection(std::string_view message);
   void note_context(std::string_view connection, const std::vector<std::string>& lanes);
+  bool read_local_connection(std::string_view name, const std::vector<std::string>& lanes);
   bool read_table_row(std::string_view row);
   bool read_warning(std::string_view message);
 
@@ -63,7 +64,11 @@ std::string_view transport_of(std::string_view lane);
 bool is_rdma_lane(std::string_view lane);
 bool has_rdma_lane(const UcxConnection& connection);
 
-// It has connections to other nodes, and none of them over RDMA.
+// RDMA, or cuda_ipc, which between nodes is NVLink.
+bool is_fabric_lane(std::string_view lane);
+bool has_fabric_lane(const UcxConnection& connection);
+
+// It has connections to other nodes, and none of them with a lane of a faster fabric.
 bool has_tcp_alone(const UcxEvidence& evidence);
 
 }  // namespace presto

@@ -67,6 +67,25 @@ Findings compare_efa_subnets(Reports reports) {
       });
 }
 
+// The checks tell of a node that is in none.
+Findings compare_nvlink_domains(const Reports& reports) {
+  std::map<std::string, std::vector<std::string>> nodes_in;
+  for (const NodeReport* report : reports) {
+    const std::optional<SlotGpu>& gpu = report->workers.front().slot.gpu;
+    if (gpu && !gpu->nvlink_domain.empty()) nodes_in[gpu->nvlink_domain].push_back(report->node.name);
+  }
+  if (nodes_in.size() < 2) return {};
+  Finding finding = make_finding(
+      Code::nvlink_domains_differ, "the GPUs here are in another NVLink domain than the other nodes'",
+      "Keep the job within one rack, as Slurm's topology/block does with --segment, or name "
+      "another fabric in --presto-ucx.");
+  nodes_in.erase(
+      std::ranges::max_element(nodes_in, {}, [](const auto& domain) { return domain.second.size(); }));
+  for (const auto& [domain, nodes] : nodes_in)
+    finding.nodes.insert(finding.nodes.end(), nodes.begin(), nodes.end());
+  return {finding};
+}
+
 Findings find_duplicate_addresses(const Reports& reports) {
   std::unordered_map<std::string_view, const NodeReport*> first_owner;
   std::map<std::string_view, std::set<std::string>> shared;
@@ -103,6 +122,7 @@ Findings judge_step(const Request& request, const std::vector<NodeReport>& repor
   findings += fabrics;
   // Rails of different fabrics are not alike, so their numbers tell nothing.
   if (fabrics.empty() && !request.allow_mixed) findings += compare_shapes(planned);
+  findings += compare_nvlink_domains(planned);
   findings += find_duplicate_addresses(planned);
   if (!is_proven && !request.allow_mixed) findings += compare_efa_subnets(planned);
   findings += compare_ucx_versions(planned);

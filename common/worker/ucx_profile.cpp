@@ -14,7 +14,8 @@ struct Transport {
 
 const std::vector<Transport>& data_transports() {
   static const std::vector<Transport> transports = [] {
-    std::vector<Transport> all{{Fabric::tcp, {"tcp"}}, {Fabric::efa, {"srd", "ib"}}};
+    std::vector<Transport> all{
+        {Fabric::tcp, {"tcp"}}, {Fabric::efa, {"srd", "ib"}}, {Fabric::nvlink, {"cuda_ipc", "cuda"}}};
     for (const Fabric fabric : {Fabric::ib, Fabric::roce}) {
       all.push_back({fabric, {"rc_verbs", "rc_v", "rc", "ib"}});
       all.push_back({fabric, {"rc_mlx5", "rc_x", "rc", "ib"}});
@@ -30,7 +31,6 @@ const std::vector<Transport>& data_transports() {
 Settings settings_for_hardware(Fabric fabric, const Slot& slot) {
   Settings settings;
   if (slot.keeps_to_route) settings["UCX_CM_USE_ALL_DEVICES"] = "n";
-  if (slot.address.find(':') != std::string::npos) settings["UCX_TCP_AF_PRIO"] = "inet6,inet";
   if (!is_rdma(fabric)) return settings;
   // It counts paths. With fewer, some would idle; with more, UCX might add TCP to them.
   settings["UCX_MAX_RNDV_RAILS"] = std::to_string(std::ssize(slot.rails) + slot.extra_paths);
@@ -46,8 +46,8 @@ Settings settings_for_hardware(Fabric fabric, const Slot& slot) {
     settings["UCX_RNDV_FRAG_SIZE"] = "host:32M,cuda:32M";
     settings["UCX_RNDV_FRAG_ALLOC_COUNT"] = "host:4,cuda:32";
   }
-  // There workers handle peers' errors, and UCX then stages nothing unless it is allowed to.
-  if (fabric != Fabric::efa && slot.host_staging) settings["UCX_RNDV_PIPELINE_ERROR_HANDLING"] = "y";
+  // A card that can register GPU memory would otherwise run out of a small BAR1.
+  if (slot.host_staging) settings["UCX_IB_GPU_DIRECT_RDMA"] = "no";
   return settings;
 }
 
@@ -60,11 +60,20 @@ const std::map<std::string, Settings>& builtin_ucx_profiles() {
       {"all", {{"UCX_TCP_CM_REUSEADDR", "y"}}},
       // Links through /proc do not work across user namespaces.
       {"cpu", {{"UCX_POSIX_USE_PROC_LINK", "n"}, {"VELOX_UCX_CPU_EXCHANGE", "1"}}},
-      {"gpu", {}},
+      {"gpu",
+       {// Without it UCX stages nothing for a worker that handles its peers' errors. Memory of an async pool
+        // then goes in copies of a few KB, and never by cuda_ipc.
+        {"UCX_RNDV_PIPELINE_ERROR_HANDLING", "y"},
+        // Each copy has a fixed cost, and UCX's pieces in the host have only 512 KiB.
+        {"UCX_RNDV_FRAG_SIZE", "host:4M,cuda:4M"},
+        // A pool grows by so many pieces at a time: 64 MiB of the host and 128 MiB of the GPU.
+        {"UCX_RNDV_FRAG_ALLOC_COUNT", "host:16,cuda:32"}}},
       // rdmacm would take the listener on a node with RDMA devices, and no TCP connection finds it there.
       {"tcp", {{"UCX_SOCKADDR_TLS_PRIORITY", "tcp"}}},
       {"tcp.cpu", {{"UCX_TLS", "sysv,tcp,self"}}},
       {"tcp.gpu", {{"UCX_TLS", "tcp,cuda_copy,cuda_ipc,self"}}},
+      {"nvlink", {{"UCX_SOCKADDR_TLS_PRIORITY", "tcp"}}},
+      {"nvlink.gpu", {{"UCX_TLS", "tcp,cuda_copy,cuda_ipc,self"}}},
       {"ib", {{"UCX_SOCKADDR_TLS_PRIORITY", "tcp"}}},
       {"ib.cpu", {{"UCX_TLS", "rc,sysv,tcp,self"}}},
       {"ib.gpu", {{"UCX_TLS", "rc,tcp,cuda_copy,cuda_ipc,self"}}},

@@ -26,6 +26,11 @@ const std::map<std::string, Settings>& builtin_ucx_profiles();
 // the site's layers in the same order.
 Settings ucx_profile(Fabric fabric, const Slot& slot, const Site& site);
 
+// The fabric of a slot's rails. NVLink has none of its own.
+constexpr Fabric fabric_of_rails(Fabric fabric) {
+  return fabric == Fabric::nvlink ? Fabric::tcp : fabric;
+}
+
 // Whether a profile may hold a variable of this name.
 bool is_profile_variable(std::string_view name);
 

@@ -73,7 +73,8 @@ Environment ucx_environment(Fabric fabric, const Slot& slot, const Site& site, c
 
 Findings check_transports(Fabric fabric, const UcxSetting& transports, const UcxSetting& priority) {
   if (!transports.value.empty() && !transports_admit(transports.value, fabric)) {
-    const char* needed = fabric == Fabric::efa ? "srd" : (fabric == Fabric::tcp ? "tcp" : "rc");
+    const char* needed = fabric == Fabric::nvlink ? "cuda_ipc" : "tcp";
+    if (is_rdma(fabric)) needed = fabric == Fabric::efa ? "srd" : "rc";
     return {make_finding(
         Code::ucx_tls_conflict,
         text("UCX_TLS={} shuts out {}, whose transport is {}", transports.value, title_of(fabric), needed),
@@ -84,7 +85,8 @@ Findings check_transports(Fabric fabric, const UcxSetting& transports, const Ucx
     return {make_finding(
         Code::ucx_tls_conflict,
         text("UCX_TLS={} leaves out tcp, the only way to set up a connection {}", transports.value,
-             fabric == Fabric::efa ? "on EFA" : text("with {}={}", priority.name, priority.value)),
+             sets_up_over_tcp_alone({}, fabric) ? text("on {}", title_of(fabric))
+                                                : text("with {}={}", priority.name, priority.value)),
         transports.fix())};
   }
   return {make_finding(

@@ -22,7 +22,7 @@ interactive steps are never touched.
 	Workers per node, one task each. With no CPU or GPU options they get whole nodes. *off* frees a step of all
 	of these options.
 
-*--presto-ucx*=efa|ib|roce|tcp|auto|off
+*--presto-ucx*=efa|ib|roce|tcp|nvlink|auto|off
 	The exchange fabric. The default, *auto*, says what it chose. A named fabric never falls back.
 
 *--presto-gpus*=auto|off

@@ -131,7 +131,10 @@ std::string record_for_srun(NodeRecord whole) {
 // lose that warning.
 void tell_srun(const StepDescription& step, const NodeEnd& end, const Findings& findings) {
   std::vector<NodeRecord> records;
-  if (end.record && is_rdma(end.record->fabric)) records.push_back(*end.record);
+  if (end.record && (is_faster_than_tcp(end.record->fabric) ||
+                     std::ranges::any_of(end.record->workers,
+                                         [](const WorkerRecord& worker) { return worker.intent.nvlink; })))
+    records.push_back(*end.record);
   MessageSocket socket = call_srun(step, to_srun::conclude, Deadline(srun_patience));
   SrunLink srun(socket, srun_patience, [] {});
   const Message of_all = srun.ask({to_srun::ended, pack_findings(findings),

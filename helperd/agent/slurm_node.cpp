@@ -9,6 +9,8 @@
 #include "common/placement/peer_routes.hpp"
 #include "common/preparation/prepare.hpp"
 #include "common/presto/cluster_variables.hpp"
+#include "common/presto/worker_config.hpp"
+#include "common/probing/gpu_surroundings.hpp"
 #include "common/run_folder/step_files.hpp"
 #include "common/setup/task_view.hpp"
 #include "common/step/rail_usage.hpp"
@@ -96,6 +98,15 @@ std::string SlurmNode::command_of(int slot) const {
 Plan SlurmNode::prepare_with(bool node_address, const Environment& user) const {
   Request request = step_.request;
   request.node_address = node_address;
+  // Only the checks can tell whether the nodes share a domain.
+  if (may_try_nvlink_ && request.fabric == Fabric::automatic && request.rails.empty() &&
+      request.verify != Verify::off && has_imex_channel()) {
+    Request over_nvlink = request;
+    over_nvlink.fabric = Fabric::nvlink;
+    Plan plan = presto::prepare(over_nvlink, step_.helper.inventory, grant_, step_.helper.site, user);
+    plan.findings += make_finding(Code::fabric_chosen, "auto chose nvlink, as the GPUs have an IMEX channel");
+    if (!plan.slots.empty()) return plan;
+  }
   return presto::prepare(request, step_.helper.inventory, grant_, step_.helper.site, user);
 }
 
@@ -181,8 +192,19 @@ bool SlurmNode::undo_set_up(const Deadline& deadline) {
          !file_system_hangs_;
 }
 
+// The set-up tells of a file system that hangs.
+Settings SlurmNode::config_for_probes(const Plan& plan) const {
+  if (!plan.slots[0].gpu || step_.request.etc_template.empty()) return {};
+  auto config = in_background([this, worker = worker_in(plan, plan.slots[0])] {
+    return foreseen_config(step_.request, step_.helper.site, worker, step_.submitted);
+  });
+  return ends_by(config, Deadline(std::chrono::milliseconds(step_.request.timeout) / 10)) ? config.get()
+                                                                                          : Settings{};
+}
+
 void SlurmNode::start_checks(const Plan& plan, bool proof_follows) {
-  if (step_.request.verify == Verify::off || plan.fabric == Fabric::off) return;
+  if (step_.request.verify == Verify::off || (plan.fabric == Fabric::off && !plan.slots[0].gpu)) return;
+  config_ = config_for_probes(plan);
   Environment environment = slot_environment(plan.fabric, plan.slots[0], step_.helper.site, step_.submitted);
   environment.insert(first_environment().begin(), first_environment().end());
   checks_.emplace(step_.probe,
@@ -192,7 +214,8 @@ void SlurmNode::start_checks(const Plan& plan, bool proof_follows) {
                                .worker_command = command_of(0),
                                .offer_proof = proof_follows,
                                .against_host_staging = setting_against_host_staging(
-                                   plan.fabric, plan.slots[0], step_.helper.site, step_.submitted)},
+                                   plan.fabric, plan.slots[0], step_.helper.site, step_.submitted),
+                               .config = config_},
                   environment);
 }
 
@@ -207,7 +230,7 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
   report.shape.memory_bytes += coordinator_bytes_;
   std::vector<std::string> commands;
   for (const Slot& slot : plan.slots) commands.push_back(command_of(slot.index));
-  if (checks_) report.findings += warn_of_unchecked_programs(commands);
+  if (checks_ && plan.fabric != Fabric::off) report.findings += warn_of_unchecked_programs(commands);
   checks_.reset();
   ucx_version_ = result.ucx_version;
   report.findings += result.findings;
@@ -220,13 +243,13 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
 
 void SlurmNode::start_listening(const Plan& plan, const Round& round) {
   std::vector<Slot> slots = plan.slots;
-  // The probes start while the checks run, unless their variables depend on the release of UCX, or the
-  // checks' own probe will do. That has the modules and memory hooks of CPU workers on TCP.
-  const bool needs_one_probe =
-      plan.fabric == Fabric::tcp && !slots.front().gpu && distinct_addresses(slots).size() == 1;
-  if (checks_ && (slots.front().keeps_to_route || needs_one_probe)) {
+  // The probes start while the checks run, unless their variables depend on what those find, or the checks'
+  // own probes will do: each GPU's, or on TCP the one of CPU workers.
+  const bool needs_one_probe = plan.fabric == Fabric::tcp && distinct_addresses(slots).size() == 1;
+  if (checks_ && (slots.front().keeps_to_route || slots.front().gpu || needs_one_probe)) {
     const CheckResult result =
         checks_->await_checks(Deadline(std::chrono::milliseconds(step_.request.timeout) * 2 / 3));
+    if (has_error(result.findings)) return;
     for (Slot& slot : slots) learn_from_checks(slot, result);
   }
   proof_.emplace(step_.probe,
@@ -237,8 +260,9 @@ void SlurmNode::start_listening(const Plan& plan, const Round& round) {
                               .inherited = first_environment(),
                               .users = step_.submitted,
                               .worker_command = command_of(0),
-                              .bind = step_.request.bind != Bind::off},
-                 round, checks_ ? checks_->release_probe() : nullptr);
+                              .bind = step_.request.bind != Bind::off,
+                              .config = config_},
+                 round, checks_ ? checks_->release_probes() : IdleProbes{});
 }
 
 ProofNode SlurmNode::await_listening(const Deadline& deadline, Findings& faults) {

@@ -28,6 +28,7 @@ class SlurmNode : public NodeServices {
   explicit SlurmNode(const NodeStep& step) : step_(step) {}
 
   Plan prepare(const std::vector<std::string>& tasks, bool node_address) override;
+  void pass_over_nvlink() override { may_try_nvlink_ = false; }
   bool could_take_node_address(const Plan& plan) override;
   void follow_routes(Plan& plan,
                      const std::function<std::vector<std::string>()>& addresses_of_peers) override;
@@ -52,11 +53,14 @@ class SlurmNode : public NodeServices {
   Environment users_values() const;
   const Environment& first_environment() const { return tasks_.front().environment; }
   std::string command_of(int slot) const;
+  Settings config_for_probes(const Plan& plan) const;
   void note_counters(const Plan& plan) const;
 
   const NodeStep& step_;
   std::vector<TaskDescription> tasks_;
   Grant grant_;
+  bool may_try_nvlink_ = true;
+  Settings config_;
   std::uint64_t coordinator_bytes_ = 0;  // taken out of the slots
   std::optional<PeerRoutes> routes_;
   std::vector<WorkerSetup> setups_;                  // by slot; each is its thread's until that has ended

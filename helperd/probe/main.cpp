@@ -1,5 +1,5 @@
-// presto-probe makes every call into libibverbs and UCX, since they can hang or crash. It only observes;
-// common/probing starts it, and common/judgement and common/proof judge what it saw.
+// presto-probe makes every call into libibverbs, UCX and CUDA, since they can hang or crash. It only
+// observes; common/probing starts it, and common/judgement and common/proof judge what it saw.
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -62,6 +62,7 @@ void carry_out(const CheckOrder& order) {
   const std::string program = worker_program(order.worker_command);
   if (program != order.worker_command && find_program(program).empty()) seen.absent_program = program;
   const WorkerLibraries& libraries = libraries_of(program);
+  if (order.gpu) seen.gpus = {observe_gpu(*order.gpu, libraries, announce_step)};
   // UCX retries for ever to register its queues, and that hang would hide the cause.
   const bool starved = is_rdma(order.fabric) && !seen.root &&
                        seen.memlock_bytes.value_or(least_memlock_bytes) < least_memlock_bytes;

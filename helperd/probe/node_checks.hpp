@@ -14,6 +14,8 @@ using Announce = void (*)(const std::string& doing);
 
 UcxSeen observe_ucx(const CheckOrder& order, const WorkerLibraries& libraries, Announce announce);
 
+GpuSeen observe_gpu(const GpuOrder& order, const WorkerLibraries& libraries, Announce announce);
+
 // It does not open `working_rails` again, which UCX has opened.
 VerbsSeen observe_verbs(const CheckOrder& order, const WorkerLibraries& libraries,
                         const std::vector<std::string>& working_rails, Announce announce);

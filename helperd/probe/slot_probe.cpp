@@ -1,5 +1,7 @@
 #include "helperd/probe/slot_probe.hpp"
 
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <unistd.h>
@@ -8,7 +10,7 @@
 #include <list>
 
 #include "common/base/strings.hpp"
-#include "common/probing/memlock_exit.hpp"
+#include "common/probing/probe_faults.hpp"
 #include "common/probing/probe_messages.hpp"
 #include "common/system/files.hpp"
 #include "common/system/suspension.hpp"
@@ -30,17 +32,43 @@ void move_to(const IdSet& cpus) {
   if (!cpus.empty()) ::sched_setaffinity(0, bytes, mask.data());
 }
 
+IdSet descriptors_in_use() {
+  constexpr int gaps = 64;  // that closed sockets have left
+  return IdSet::range(STDERR_FILENO + 1, Descriptor(::dup(STDIN_FILENO)).get() + gaps);
+}
+
 // A worker must be able to listen on its port at once, whatever UCX_TCP_CM_REUSEADDR says.
 void reset_all_connections_on_exit() {
-  const int lowest_unused = Descriptor(::dup(STDIN_FILENO)).get();
-  constexpr int gaps = 64;  // that closed sockets have left
-  for (int number = STDERR_FILENO + 1; number < lowest_unused + gaps; ++number) reset_on_close(number);
+  for (const int number : descriptors_in_use()) reset_on_close(number);
+}
+
+std::uint64_t bytes_sent_over_tcp() {
+  std::uint64_t total = 0;
+  for (const int number : descriptors_in_use()) {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (::getsockopt(number, IPPROTO_TCP, TCP_INFO, &info, &size) == 0) total += info.tcpi_bytes_acked;
+  }
+  return total;
+}
+
+// Where a GPU cannot map its peer's memory, as when IMEX is down, UCX keeps the lane for cuda_ipc and sends
+// over TCP without a word. Only the sockets show it.
+void blame_if_tcp_took_gpu_memory(const std::vector<Caller*>& callers, std::uint64_t sent_over_tcp,
+                                  std::vector<LegResult>& legs) {
+  std::uint64_t most = callers.front()->header().gpu_bytes / 2;
+  if (most == 0) return;
+  for (const Caller* caller : callers) most += caller->header().payload_bytes;
+  for (LegResult& leg : legs) {
+    if (sent_over_tcp > most && leg.outcome == LegOutcome::passed)
+      leg = {leg.from_slot, leg.to_slot, LegOutcome::wrong_transport, leg.gbps, "tcp"};
+  }
 }
 
 // A worker's queues take 40 MiB on each rail, all touched and registered at its start. The proof needs a
 // tenth. Under a limit they keep their size, since the proof must show that they fit.
 void shorten_queues() {
-  // No leg uses shared memory, which is not locked either.
+  // Shared memory is not locked.
   ::setenv("UCX_MM_FIFO_SIZE", "16", 0);
   ::setenv("UCX_MM_RX_BUFS_GROW", "32", 0);
   if (memlock_is_limited()) return;
@@ -51,10 +79,12 @@ void shorten_queues() {
 
 class SlotProbe {
  public:
-  explicit SlotProbe(const ListenOrder& order)
+  // A worker too has its CUDA context before it starts UCX.
+  SlotProbe(const ListenOrder& order, const WorkerLibraries& libraries)
       : order_(order),
-        ucx_(libraries_of(worker_program(order.worker_command))),
-        worker_(ucx_.make_worker(ucx_.make_context())) {}
+        cuda_(order.gpu ? &cuda_for(*order.gpu, libraries) : nullptr),
+        ucx_(libraries),
+        place_{ucx_, ucx_.make_worker(ucx_.make_context()), order.fabric, order.handles_peer_errors, cuda_} {}
 
   std::vector<std::string> listen();
   DialAnswer try_legs(const DialOrder& order);
@@ -72,8 +102,9 @@ class SlotProbe {
   void rest(bool advanced, bool is_measuring, int waker = -1);
 
   ListenOrder order_;
+  const Cuda* cuda_;
   Ucx ucx_;
-  ucp_worker_h worker_;
+  LegPlace place_;
   std::list<Listener> listeners_;
   std::list<Callee> callees_;
   std::list<Caller> callers_;
@@ -87,13 +118,12 @@ std::vector<std::string> SlotProbe::listen() {
     // Unlike any other listener's, and with room for the tags of one leg.
     const std::uint64_t greeting = greeting_tag(probe->order_.token, port);
     const std::uint64_t ticket = greeting * 0x9e3779b97f4a7c15 + 8 * (probe->callees_.size() + 1);
-    probe->callees_.emplace_back(probe->ucx_, probe->worker_, probe->order_.fabric, request, greeting,
-                                 ticket);
+    probe->callees_.emplace_back(probe->place_, request, greeting, ticket);
   };
   std::vector<std::string> errors;
   for (const int port : order_.ports) {
     ucp_listener_h listener = nullptr;
-    errors.push_back(ucx_.listen(worker_, {order_.address, port},
+    errors.push_back(ucx_.listen(place_.worker, {exchange_listen_address, port},
                                  {accept, &listeners_.emplace_back(Listener{this, port})}, listener));
   }
   return errors;
@@ -108,7 +138,7 @@ bool SlotProbe::serve() {
 // EFA cannot wake a sleeper, so this polls: at full speed while packets move, and more and more gently when
 // none do. Input on the descriptor `waker` cuts a pause short.
 void SlotProbe::rest(bool advanced, bool is_measuring, int waker) {
-  if (ucx_.ucp_worker_progress(worker_) > 0 || advanced) {
+  if (ucx_.ucp_worker_progress(place_.worker) > 0 || advanced) {
     pause_ = 0;
   } else if (is_measuring && pause_ < 1000) {
     ++pause_;
@@ -123,9 +153,11 @@ void SlotProbe::rest(bool advanced, bool is_measuring, int waker) {
 }
 
 DialAnswer SlotProbe::try_legs(const DialOrder& order) {
+  const bool crosses_nvlink =
+      order_.fabric == Fabric::nvlink && !order.dials.empty() && !order.dials.front().is_within_node;
+  const std::uint64_t sent_before = crosses_nvlink ? bytes_sent_over_tcp() : 0;
   std::vector<Caller*> callers;
-  for (const Dial& dial : order.dials)
-    callers.push_back(&callers_.emplace_back(ucx_, worker_, order_.fabric, dial, order.token));
+  for (const Dial& dial : order.dials) callers.push_back(&callers_.emplace_back(place_, dial, order.token));
   const auto served = [&] { return std::ranges::count_if(callees_, &Callee::is_served) - served_before_; };
   const std::chrono::milliseconds quiet_time(order.quiet_milliseconds);
   const Deadline end{std::chrono::milliseconds(order.most_milliseconds)};
@@ -145,6 +177,9 @@ DialAnswer SlotProbe::try_legs(const DialOrder& order) {
   DialAnswer answer{.served = static_cast<int>(served())};
   served_before_ += answer.served;
   for (const Caller* caller : callers) answer.legs.push_back(caller->result());
+  if (crosses_nvlink)
+    blame_if_tcp_took_gpu_memory(callers, std::max(bytes_sent_over_tcp(), sent_before) - sent_before,
+                                 answer.legs);
   reset_all_connections_on_exit();
   return answer;
 }
@@ -163,19 +198,29 @@ void serve_as_slot(LineChannel& session) {
   const std::optional<ListenOrder> order = decode_line<ListenOrder>(next_line());
   if (!order) ::_exit(1);
   move_to(order->cpus);
-  for (const auto& [name, value] : order->variables) ::setenv(name.c_str(), value.c_str(), 1);
+  for (const auto& [name, value] : order->variables) {
+    if (value.empty()) ::unsetenv(name.c_str());
+    if (!value.empty()) ::setenv(name.c_str(), value.c_str(), 1);
+  }
   shorten_queues();
   std::optional<SlotProbe> probe;
   ListenAnswer listening;
   try {
-    listening.listener_errors = probe.emplace(*order).listen();
+    listening.listener_errors =
+        probe.emplace(*order, libraries_of(worker_program(order->worker_command))).listen();
   } catch (const std::runtime_error& error) {
     listening.start_error = error.what();
   }
   session.send(encode_line(listening));
-  while (const std::optional<DialOrder> round = probe ? decode_line<DialOrder>(next_line()) : std::nullopt) {
-    session.send(encode_line(probe->try_legs(*round)));
-    probe->serve_until_readable(session);
+  try {
+    while (const std::optional<DialOrder> round =
+               probe ? decode_line<DialOrder>(next_line()) : std::nullopt) {
+      session.send(encode_line(probe->try_legs(*round)));
+      probe->serve_until_readable(session);
+    }
+  } catch (const std::runtime_error& error) {
+    write_all(STDERR_FILENO, std::string("\n") + error.what());  // the session tells our last words
+    ::_exit(1);
   }
   // Not return: UCX's own thread may still be using the buffers.
   ::_exit(0);

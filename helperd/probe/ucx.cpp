@@ -1,12 +1,15 @@
 #include "helperd/probe/ucx.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 
-#include <algorithm>
 #include "common/base/strings.hpp"
-#include "helperd/probe/library_output.hpp"
-#include "helperd/probe/memlock_watch.hpp"
+#include "common/probing/probe_faults.hpp"
+#include "common/probing/probe_process.hpp"
 
 namespace presto {
 namespace {
@@ -24,7 +27,30 @@ std::vector<std::string> printed_lines(void (*print)(Handle, std::FILE*), Handle
   return lines;
 }
 
+// UCX adds its advice on `ulimit -l` to every verbs call that fails for want of memory under a limit.
+ucs_log_func_rc_t watch_for_memlock(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
+                                    ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
+                                    const char* format, va_list arguments) {
+  if (level > UCS_LOG_LEVEL_ERROR) return UCS_LOG_FUNC_RC_CONTINUE;
+  std::array<char, 1024> message{};
+  std::vsnprintf(message.data(), message.size(), format, arguments);
+  if (std::string_view(message.data()).find("ulimit -l") != std::string_view::npos)
+    exit_if_memlock_is_limited();
+  return UCS_LOG_FUNC_RC_CONTINUE;
+}
+
 }  // namespace
+
+std::string first_printed_line(int output, std::string_view mark) {
+  std::fflush(nullptr);
+  std::string printed(65536, '\0');
+  printed.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(::pread(output, printed.data(), printed.size(), 0), 0)));
+  for (const std::string& line : split(printed, '\n')) {
+    if (line.find(mark) != std::string::npos) return without_log_prefix(line).substr(0, 300);
+  }
+  return {};
+}
 
 Ucx::Ucx(const WorkerLibraries& libraries) {
   // libucm and libucs need each other. Where libucm binds at once, it loads only as a part of libucs.
@@ -35,13 +61,13 @@ Ucx::Ucx(const WorkerLibraries& libraries) {
   PRESTO_UCX_FUNCTIONS(PRESTO_UCX_BIND)
 #undef PRESTO_UCX_BIND
   libraries.preload("libibverbs.so.1");
-  watch_for_memlock(libraries);
+  ucs_log_push_handler(watch_for_memlock);
 }
 
 ucp_context_h Ucx::make_context() const {
   ucp_config_t* config = nullptr;
   require(ucp_config_read(nullptr, nullptr, &config));
-  // Not UCP_FEATURE_WAKEUP, which would leave EFA out.
+  // Not UCP_FEATURE_WAKEUP: only EFA lacks it, and there the workers' config turns it off.
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
   ucp_context_h context = nullptr;
   const ucs_status_t status = ucp_init_version(1, 10, &parameters, config, &context);
@@ -87,6 +113,12 @@ std::vector<std::string> Ucx::data_transports_of(ucp_ep_h endpoint) const {
     if (std::ranges::count(transports, transport) == 0) transports.push_back(std::move(transport));
   }
   return transports;
+}
+
+bool Ucx::has_cuda_ipc(ucp_ep_h endpoint) const {
+  return std::ranges::any_of(printed_lines(ucp_ep_print_info, endpoint), [](const std::string& line) {
+    return line.find(" lane[") != std::string::npos && line.find(":cuda_ipc/") != std::string::npos;
+  });
 }
 
 std::string Ucx::listen(ucp_worker_h worker, const Endpoint& endpoint, ucp_listener_conn_handler_t handler,

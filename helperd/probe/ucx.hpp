@@ -3,8 +3,10 @@
 #pragma once
 
 #include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/judgement/observations.hpp"
@@ -20,6 +22,8 @@
   EACH(ucp_context_print_info)     \
   EACH(ucp_cleanup)                \
   EACH(ucp_worker_destroy)         \
+  EACH(ucp_worker_get_address)     \
+  EACH(ucs_log_push_handler)       \
   EACH(ucp_worker_create)          \
   EACH(ucp_ep_print_info)          \
   EACH(ucp_worker_progress)        \
@@ -34,6 +38,11 @@
 
 namespace presto {
 
+// UCX and libibverbs tell their reasons only by printing them, so a probe's output is a file that it can
+// read. This gives the first line in the file `output` that has `mark`, without a log prefix; empty if there
+// is none.
+std::string first_printed_line(int output, std::string_view mark);
+
 // Contexts and workers are left for the process's end to release: their destructors can hang on a dead
 // fabric. All members throw std::runtime_error.
 struct Ucx {
@@ -47,6 +56,7 @@ struct Ucx {
   // Those of the lanes that a message takes first, as against those that only set up the connection or keep
   // it alive.
   std::vector<std::string> data_transports_of(ucp_ep_h endpoint) const;
+  bool has_cuda_ipc(ucp_ep_h endpoint) const;
 
   // Gives why it cannot, or nothing.
   std::string listen(ucp_worker_h worker, const Endpoint& endpoint, ucp_listener_conn_handler_t handler,

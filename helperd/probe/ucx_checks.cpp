@@ -4,7 +4,7 @@
 
 #include "common/base/strings.hpp"
 #include "common/judgement/judgement.hpp"
-#include "common/probing/memlock_exit.hpp"
+#include "common/probing/probe_faults.hpp"
 #include "common/system/files.hpp"
 #include "common/worker/ucx_profile.hpp"
 #include "helperd/probe/node_checks.hpp"
@@ -99,7 +99,7 @@ void put_ucx_to_work(const Ucx& ucx, const CheckOrder& order, const WorkerLibrar
       announce("asking UCX what it can register");
       observe_rail_domains(order, libraries, context, seen);
     }
-    // The proof's probes make the workers then, but without CUDA's transports.
+    // The proof's probes make the workers then, but without CUDA's transports if the GPUs are hidden.
     if (order.offer_proof && std::ranges::count(order.modules, "cuda") == 0) return;
     announce("making a UCX worker");
     ucp_worker_h worker = order.slot_rails.size() > 1 && memlock_is_limited()

@@ -10,8 +10,8 @@
 #include "common/system/counter_files.hpp"
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
-#include "helperd/probe/library_output.hpp"
 #include "helperd/probe/node_checks.hpp"
+#include "helperd/probe/ucx.hpp"
 
 #define PRESTO_VERBS_FUNCTIONS(EACH) \
   EACH(ibv_get_device_list)          \

@@ -172,10 +172,10 @@ faulty_ucx() {
   sole_error ucx-missing
 }
 
-@test "GPU workers need a UCX with CUDA" {
+@test "GPU workers need libcuda, and a UCX with CUDA" {
   node "$doubles/efa-node.sh" --type "" --gpus 1 0
   slots check --ucx=tcp
-  sole_error ucx-cuda-missing
+  [[ $output == *"cannot load NVIDIA's driver library"*"[gpu-driver-unusable]"*"has no module libuct_cuda.so [ucx-cuda-missing]"* ]]
   slots check --ucx=tcp --gpus=off
   [ "$status" = 0 ]
 }

@@ -24,16 +24,13 @@ load live_node
   [[ $output == *"network interface eth0 is down [address-missing]"* ]]
 }
 
-@test "an IPv6-only node gives its lasting global address, and tells UCX to prefer IPv6" {
+@test "an IPv6-only node gives its lasting global address, but not to workers with UCX" {
   ip_batch 'addr flush dev eth0' 'addr add 169.254.3.3/16 dev eth0' 'addr add fe80::5/64 dev eth0 nodad' \
     'addr add 2001:db8::99/64 dev eth0 nodad preferred_lft 0' 'addr add 2001:db8::11/64 dev eth0 nodad' \
     'route add ::/0 via fe80::1 dev eth0'
-  gives '2001:db8::11 eth0 inet6,inet' '.address, .rails[], .env.UCX_TCP_AF_PRIO' --ucx tcp --workers 1
-  # The newest IPv6 address is listed first, and UCX listens on no other.
-  node ip addr add 2001:db8::77/64 dev eth0 nodad preferred_lft 0
   gives 2001:db8::11 .address --ucx off --workers 1
-  run -0 plan --ucx tcp --workers 1
-  [[ $output == *"[address-not-first]"* ]]
+  run -1 plan --ucx tcp --workers 1
+  [[ $output == *"the address on eth0 is IPv6"*"[address-is-ipv6]"* ]]
 }
 
 @test "EFAs are rails by their PCI id, and every worker has the primary interface's address" {

@@ -22,14 +22,15 @@ function(double_library file)
   add_dependencies(doubles ${target})
 endfunction()
 
-# UCX loads libefa and libnvidia-ml too, and finds their functions in the libraries beside them.
+# UCX loads libefa too, and finds its functions in libibverbs.
 set(nothing ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
 file(CONFIGURE OUTPUT ${nothing} CONTENT "")
 double_library(libibverbs.so.1 efa/wire.cpp efa/queues.cpp efa/verbs.cpp efa/constant_verbs.cpp)
 double_library(libefa.so.1 ${nothing})
-double_library(libcuda.so.1 cuda/driver.cpp cuda/constant_calls.cpp)
-double_library(libnvidia-ml.so.1 ${nothing})
+double_library(libcuda.so.1 efa/wire.cpp cuda/device.cpp cuda/memory.cpp cuda/constant_calls.cpp)
+double_library(libnvidia-ml.so.1 efa/wire.cpp cuda/nvml.cpp)
 double_library(preload.so memlock.cpp rdma_netlink.cpp)
+double_library(count-messages.so count_messages.cpp)
 double_library(data-direct.so data_direct.cpp)
 set_source_files_properties(efa/constant_verbs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(target double_libibverbs_so_1 double_libefa_so_1)

@@ -176,6 +176,12 @@ END
   grep -F '[cluster-unknown]' other.log
 }
 
+@test "--cudf-exchange off turns it off in the workers too, without a warning" {
+  run_job -N1 --gpus-per-node=2 --presto-workers=2 --presto-ucx=tcp sbatch/gpu-infiniband.sbatch --cudf-exchange off true
+  is "$status $(lines_with '[template-hinders-exchange]')" "0 0"
+  grep -x cudf.exchange=false "$run/worker-1/etc/config.properties"
+}
+
 @test "of two clusters that start on one port, the second is refused before the first listens" {
   printf '#!/bin/sh\ntouch began; until [ -e go ]; do sleep 0.1; done; exec "%s" "$@"\n' "$PRESTO_LAUNCHER" > sbatch/slow
   chmod 755 sbatch/slow

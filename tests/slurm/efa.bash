@@ -24,7 +24,8 @@ use_doubles() {
     mkdir -p "$EFA_UCX"/{bin,lib/ucx}
     cp -a "$PRESTO_CONDA_UCX"/lib/libuc[mpst].so* "$PREFIX"/tests/doubles/* "$EFA_UCX/lib"
     cp -a "$PRESTO_CONDA_UCX"/lib/ucx/libuct_{ib,ib_efa,cma,cuda}.so* "$EFA_UCX/lib/ucx"
-    cp "$PRESTO_CONDA_UCX/bin/ucx_info" "$EFA_UCX/bin"
+    cp "$PRESTO_CONDA_UCX"/bin/{ucx_info,io_demo} "$EFA_UCX/bin"
+    cp -L "$PRESTO_CONDA_UCX/lib/libstdc++.so.6" "$EFA_UCX/bin" # for io_demo alone
     chmod -R a+rX "$EFA_UCX"
   fi
   export LD_LIBRARY_PATH=$EFA_UCX/lib LD_PRELOAD=$EFA_UCX/lib/preload.so UCX_MODULE_DIR=$EFA_UCX/lib/ucx
@@ -85,6 +86,15 @@ loaded_modules() {
   # shellcheck disable=SC2016 # for the node's shell
   on-node "$1" sh -ec 'mount -t tmpfs -o mode=755 made-up /sys/module
     for module; do mkdir "/sys/module/$module"; echo 1 > "/sys/module/$module/version"; done' sh "${@:2}"
+}
+
+# nvlink_nodes DOMAIN nK...: their GPUs join that multi-node NVLink domain, and jobs get an IMEX channel.
+nvlink_nodes() {
+  local node
+  for node in "${@:2}"; do
+    wire_switch "domain.$node" "$1"
+    on-node "$node" install -D -m 666 /dev/null /dev/nvidia-caps-imex-channels/channel0
+  done
 }
 
 # wire_switch NAME NUMBER: for processes that start from now on.

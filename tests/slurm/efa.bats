@@ -32,7 +32,20 @@ setup() {
   for device in "$WIRE"/n[12].rdmap*; do [ "$(received_mib "${device##*/}")" -ge 7 ]; done
 }
 
-@test "a fault of CUDA's transports is found also where the proof follows, whose probes leave them out" {
+@test "UCX's own io_demo, run as the workers, reaches every other over EFA and checks what arrives" {
+  user srun -w "n[1-2]" --presto-workers=2 --presto-ucx=efa --presto-gpus=off --presto-timeout=100 --presto-dir=run sh -c '
+    export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:${0%/*}
+    "$0" -q -d 256K:256K -p $PRESTO_UCX_PORT > server-$PRESTO_WORKER_ID &
+    "$0" -q -d 256K:256K -o write -i 24 -c 60 -y 0.5 $(jq -r "$1" run/step.json) > client-$PRESTO_WORKER_ID || exit
+    touch done-$PRESTO_WORKER_ID
+    until [ "$(ls done-* | wc -l)" = 4 ]; do sleep 0.1; done
+    kill $!' "$EFA_UCX/bin/io_demo" '.slots[] | select(.node != env.SLURMD_NODENAME) | "\(.address):\(.ucx_port)"'
+  tail -n 5 client-* server-*
+  [ "$status" = 0 ]
+  [ "$(received_mib)" -ge 24 ]
+}
+
+@test "a fault of CUDA's transports is found also where the proof follows" {
   UCX_CUDA_COPY_MAX_POLL=many refused ucx-start-failed -w "n[1-2]" --presto-workers=2 --presto-ucx=efa
 }
 

@@ -101,6 +101,13 @@ most() { grep -oE "[0-9]+ $1" <<< "$output" | sort -n | tail -1 | cut -d' ' -f1;
   is "$(received_mib)" 0
 }
 
+@test "on TCP, an async pool's memory goes in few copies, and within a node by cuda_ipc" {
+  exchange cuda-pool 16 -w "n[1-2]" --presto-workers=1 --presto-ucx=tcp
+  is "$(most "CUDA copies")" 8
+  exchange cuda-pool 16 -w n1 --presto-workers=2 --presto-ucx=tcp
+  is "$(most "CUDA copies") $(most "MiB of GPU memory")" "12 $((128 + 32))"
+}
+
 @test "CPU workers on EFA read large messages by RDMA" {
   UCX_PROTO_INFO=y exchange host 1 "${two_nodes[@]}" --presto-gpus=off
   grep -E '\.\.inf \|.* rendezvous zero-copy read from remote +\| srd/rdmap145s0:1 ' <<< "$output"

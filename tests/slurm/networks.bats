@@ -125,13 +125,11 @@ exec_all_to_all() {
   is "$(lines_with '[address-fell-back]') $(jq -c '[.slots[].rails]' run/step.json)" '1 [["eth0"],["eth0"]]'
 }
 
-@test "a second card with IPv6 alone works beside one with IPv4" {
+@test "workers leave a second card with IPv6 alone, where Presto's exchange would not listen" {
   second_card br1 'fd00:1::1@/64 nodad'
-  connect() {
-    all_to_all "${step[@]}"
-    on_own_cards fd00:1::1
-  }
-  with_each_ucx connect
+  workers "${step[@]}"
+  [[ $output == *"the address on eth1 is IPv6"*"[address-fell-back]"* ]]
+  [[ $(seen PRESTO_INTERNAL_ADDRESS) != *:* ]]
 }
 
 @test "UCX listens only on an interface's first address, which workers take if they may, and else are told of" {

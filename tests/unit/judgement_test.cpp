@@ -215,8 +215,8 @@ TEST_CASE("GPU workers need UCX's CUDA support, and an image no driver") {
   sole_judgement(node.checks(), "ucx-cuda-missing", "no transport cuda_copy");
   node.ucx().resources.push_back({"cuda_copy", "cuda"});
   CHECK(codes(node.checks()).empty());
-  node.ucx().modules.push_back({"cuda", "/opt/ucx/lib/ucx/libuct_cuda.so", "libcuda.so.1: cannot open"});
-  sole_judgement(node.checks(), "ucx-cuda-missing", "libcuda.so.1");
+  node.ucx().modules.push_back({"cuda", "/opt/ucx/lib/ucx/libuct_cuda.so", "libnvidia-ml.so.1: cannot open"});
+  sole_judgement(node.checks(), "ucx-cuda-missing", "libnvidia-ml.so.1");
   node.request.image_only = true;
   CHECK(codes(node.checks()).empty());
 }

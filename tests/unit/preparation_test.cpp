@@ -64,5 +64,28 @@ TEST_CASE("a grant without a known CPU, or with an unknown GPU, is refused") {
                   .findings) == Strings{"grant-unknown"});
 }
 
+TEST_CASE("a job that was given GPUs becomes CPU workers only if it asks") {
+  const Inventory inventory = machine_of({.switches = 1}).inventory;
+  const Environment job{{"SLURM_JOB_GPUS", "0,1"}};
+  Request request{.workers = 1, .fabric = Fabric::off};
+  CHECK(codes(prepare(request, inventory, whole_node(inventory), {}, job).findings) ==
+        Strings{"gpus-without-driver"});
+  request.gpus = false;
+  CHECK(prepare(request, inventory, whole_node(inventory), {}, job).findings.empty());
+}
+
+TEST_CASE("GPUs that a cgroup hides from each other draw a warning, and rule out NVLink") {
+  const Inventory inventory = machine_of({.switches = 1, .gpus = 1}).inventory;
+  Grant grant = whole_node(inventory);
+  const auto found = [&](Fabric fabric) {
+    return codes(prepare({.workers = 2, .fabric = fabric}, inventory, grant, {}, {}).findings);
+  };
+  grant.task_gpus = {{.granted = {0}, .visible = {0, 1}}, {.granted = {1}, .visible = {0, 1}}};
+  CHECK(found(Fabric::nvlink).empty());
+  grant.task_gpus = {{.granted = {0}, .visible = {0}}, {.granted = {1}, .visible = {1}}};
+  CHECK(found(Fabric::tcp) == Strings{"rail-far", "gpus-hidden"});
+  CHECK(found(Fabric::nvlink) == Strings{"nvlink-unavailable", "gpus-hidden"});
+}
+
 }  // namespace
 }  // namespace presto::test

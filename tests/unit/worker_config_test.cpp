@@ -3,14 +3,20 @@
 
 namespace presto::test {
 
-TEST_CASE_METHOD(Rendering, "a CPU worker gets its identity and sizes, and no GPU keys even on EFA") {
+TEST_CASE_METHOD(
+    Rendering, "a CPU worker gets its identity and sizes, and on EFA the keys that a GPU build would read") {
   worker.fabric = GENERATE(Fabric::tcp, Fabric::efa, Fabric::off);
+  const std::string for_efa =
+      worker.fabric == Fabric::efa
+          ? "ucxx.blocking_polling=false\nucxx.blocking_progress=false\nucxx.error_handling=false\n"
+          : "";
   CHECK(render().empty());
   CHECK(rendered("config.properties") ==
         "presto.version=1\nhttp-server.http.port=10010\ndiscovery.uri=http://head:8080\n"
         "single-node-execution-enabled=false\nquery-memory-gb=311\nquery.max-memory-per-node=311GB\n"
         "system-mem-limit-gb=475\nsystem-mem-pushback-enabled=true\nsystem-memory-gb=445\ntask.max-drivers-"
-        "per-task=72\n");
+        "per-task=72\n" +
+            for_efa);
   CHECK(rendered("node.properties") ==
         "node.environment=e\nnode.location=l\nnode.id=n1-10010\nnode.internal-address=10.0.0.5\nnode.data-"
         "dir=" +
@@ -28,6 +34,20 @@ TEST_CASE_METHOD(Rendering, "a GPU worker gets the exchange with UCX, and the UC
   CHECK(key("cudf.exchange.server.port") == (worker.fabric == Fabric::off ? "(absent)" : "10013"));
   CHECK(key("ucxx.error_handling") == (worker.fabric == Fabric::efa ? "false" : "(absent)"));
   CHECK(key("ucxx.blocking_polling") == key("ucxx.error_handling"));
+}
+
+TEST_CASE_METHOD(Rendering, "HTTPS is refused where peers would dial the UCX exchange by its port") {
+  add_config("http-server.https.enabled=True");
+  if (GENERATE(false, true)) worker.slot.gpu = SlotGpu{};
+  worker.fabric = GENERATE(Fabric::tcp, Fabric::off);
+  CHECK(codes(render()) == (worker.fabric == Fabric::off ? Strings{} : Strings{"exchange-behind-https"}));
+}
+
+TEST_CASE_METHOD(Rendering, "the checks foresee the config's kind of GPU memory, and an override of it") {
+  add_config("cudf.memory_resource = pool");
+  CHECK(foreseen_config(request, site, worker, {}).at("cudf.memory_resource") == "pool");
+  const Environment user{{overrides_variable, "cudf.memory_resource=managed"}};
+  CHECK(foreseen_config(request, site, worker, user).at("cudf.memory_resource") == "managed");
 }
 
 TEST_CASE_METHOD(Rendering, "identity keys are replaced in place, and tuning keys are the template's") {

@@ -35,6 +35,7 @@ TEST_CASE("a GPU worker on EFA gets srd, its rail first and the device of its ad
                     {"UCX_RNDV_FRAG_ALLOC_COUNT", "host:128,cuda:32"},
                     {"UCX_RNDV_FRAG_MEM_TYPES", "cuda"},
                     {"UCX_RNDV_FRAG_SIZE", "cuda:32M"},
+                    {"UCX_RNDV_PIPELINE_ERROR_HANDLING", "y"},
                     {"UCX_SOCKADDR_TLS_PRIORITY", "tcp"},
                     {"UCX_TCP_CM_REUSEADDR", "y"},
                     {"UCX_TLS", "tcp,srd,cuda_copy"}});
@@ -78,10 +79,9 @@ TEST_CASE("a slot without GPUDirect may stage through the host, unless its user 
         "UCX_RNDV_FRAG_MEM_TYPES=cuda in your environment");
   CHECK(setting_against_host_staging(Fabric::efa, slot, {.ucx_profiles = {{"gpu", {{types, "cuda"}}}}}, {}) ==
         "UCX_RNDV_FRAG_MEM_TYPES=cuda in helperd.toml");
-  CHECK_FALSE(slot_environment(Fabric::ib, slot, {}, {}).contains("UCX_RNDV_PIPELINE_ERROR_HANDLING"));
   slot.host_staging = true;
   CHECK(slot_environment(Fabric::efa, slot, {}, {}).at(types) == "host");
-  CHECK(slot_environment(Fabric::ib, slot, {}, {}).at("UCX_RNDV_PIPELINE_ERROR_HANDLING") == "y");
+  CHECK(slot_environment(Fabric::ib, slot, {}, {}).at("UCX_IB_GPU_DIRECT_RDMA") == "no");
 }
 
 TEST_CASE("the user beats the site, which beats the built-in profile") {
@@ -102,6 +102,8 @@ TEST_CASE("a UCX_TLS is judged by UCX's aliases and negation") {
     CHECK(judged(Fabric::efa, shut) == Strings{"ucx-tls-conflict"});
   }
   for (const char* open : {"all", "ib,tcp", "^cuda_ipc", "tcp,srd"}) CHECK(judged(Fabric::efa, open).empty());
+  CHECK(judged(Fabric::nvlink, "^ib,ud:aux,sm").empty());
+  CHECK(judged(Fabric::nvlink, "tcp,cuda_copy") == Strings{"ucx-tls-conflict"});
   CHECK(judged(Fabric::ib, "^rc").empty());
   CHECK(judged(Fabric::ib, "rc_x,self") == Strings{"ucx-tls-no-tcp"});
 }

@@ -1,13 +1,18 @@
 #include "tests/worker/exchange_server.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 #include <thread>
 
 #include "common/base/deadline.hpp"
+#include "common/worker/worker_contract.hpp"
 
 namespace presto {
 namespace {
+
+constexpr ucp_tag_t address_mark = ucp_tag_t{1} << 63U;
+constexpr std::size_t most_address_words = 4096;
 
 void expect_ok(ucs_status_t status, const std::string& what) {
   if (status != UCS_OK) throw std::runtime_error(what + ": " + ucs_status_string(status));
@@ -15,8 +20,7 @@ void expect_ok(ucs_status_t status, const std::string& what) {
 
 }  // namespace
 
-ExchangeServer::ExchangeServer(const PortAddress& own, const ExchangeSettings& settings)
-    : settings_(settings) {
+ExchangeServer::ExchangeServer(int port, const ExchangeSettings& settings) : settings_(settings) {
   ucp_params_t features{.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG | UCP_FEATURE_AM};
   if (settings.wakeup) features.features |= UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
@@ -24,7 +28,7 @@ ExchangeServer::ExchangeServer(const PortAddress& own, const ExchangeSettings& s
   const ucp_worker_params_t defaults{};
   expect_ok(ucp_worker_create(context, &defaults, &worker_), "making a UCX worker");
 
-  const auto address = resolve(own);
+  const auto address = resolve({exchange_listen_address, port});
   const ucp_listener_params_t parameters{
       .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
       .sockaddr = {address->ai_addr, address->ai_addrlen},
@@ -33,7 +37,7 @@ ExchangeServer::ExchangeServer(const PortAddress& own, const ExchangeSettings& s
           this}};
   ucp_listener_h listener = nullptr;
   expect_ok(ucp_listener_create(worker_, &parameters, &listener),
-            "listening on port " + std::to_string(own.port));
+            "listening on port " + std::to_string(port));
 }
 
 ucp_ep_params_t ExchangeServer::endpoint_parameters(ucs_status_t* failure) const {
@@ -65,6 +69,32 @@ void ExchangeServer::send(const PortAddress& peer, ucp_tag_t tag, std::span<cons
   expect_ok(ucp_ep_create(worker_, &parameters, &connection), transfer.what);
   const ucp_request_param_t defaults{};
   transfer.request = ucp_tag_send_nbx(connection, words.data(), words.size_bytes(), tag, &defaults);
+}
+
+void ExchangeServer::send_worker_address(const PortAddress& peer, ucp_tag_t tag, std::string what) {
+  if (own_address_.empty()) {
+    ucp_address_t* address = nullptr;
+    std::size_t size = 0;
+    expect_ok(ucp_worker_get_address(worker_, &address, &size), what);
+    own_address_.resize(size / sizeof(std::uint32_t) + 1);
+    std::memcpy(own_address_.data(), address, size);
+  }
+  send(peer, tag | address_mark, own_address_, std::move(what));
+}
+
+void ExchangeServer::send_by_worker_address(ucp_tag_t peers_tag, ucp_tag_t tag,
+                                            std::span<const std::uint32_t> words, std::string what) {
+  std::vector<std::uint32_t> address(most_address_words);
+  receive(peers_tag | address_mark, address, what);
+  progress_until([&] { return transfers_.back().status() != UCS_INPROGRESS; }, what);
+  expect_ok(transfers_.back().status(), what);
+  const ucp_ep_params_t parameters{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                   .address = reinterpret_cast<const ucp_address_t*>(address.data())};
+  ucp_ep_h connection = nullptr;
+  expect_ok(ucp_ep_create(worker_, &parameters, &connection), what);
+  const ucp_request_param_t defaults{};
+  transfers_.push_back(
+      {std::move(what), ucp_tag_send_nbx(connection, words.data(), words.size_bytes(), tag, &defaults)});
 }
 
 void ExchangeServer::receive(ucp_tag_t tag, std::span<std::uint32_t> words, std::string what) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tests/worker/http_port.hpp"
 
@@ -22,12 +23,16 @@ struct ExchangeSettings {
 // the process. Members throw std::runtime_error.
 class ExchangeServer {
  public:
-  ExchangeServer(const PortAddress& own, const ExchangeSettings& settings);
+  ExchangeServer(int port, const ExchangeSettings& settings);
   ExchangeServer(const ExchangeServer&) = delete;
   ExchangeServer& operator=(const ExchangeServer&) = delete;
 
   // These start a transfer, which finish_transfers() completes. A send dials the peer by socket address.
   void send(const PortAddress& peer, ucp_tag_t tag, std::span<const std::uint32_t> words, std::string what);
+  // The CPU exchange's way within a node. The second waits for the peer's first.
+  void send_worker_address(const PortAddress& peer, ucp_tag_t tag, std::string what);
+  void send_by_worker_address(ucp_tag_t peers_tag, ucp_tag_t tag, std::span<const std::uint32_t> words,
+                              std::string what);
   void receive(ucp_tag_t tag, std::span<std::uint32_t> words, std::string what);
   void finish_transfers();
 
@@ -49,6 +54,7 @@ class ExchangeServer {
 
   ExchangeSettings settings_;
   ucp_worker_h worker_ = nullptr;
+  std::vector<std::uint32_t> own_address_;
   std::deque<Transfer> transfers_;  // UCX holds pointers into it
   ucs_status_t callers_status_ = UCS_OK;
   std::chrono::microseconds pause_{0};

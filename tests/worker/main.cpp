@@ -1,5 +1,5 @@
-// A stand-in for a native Presto worker, on real UCX. By its PRESTO_* variables it listens for UCX and
-// answers HTTP.
+// A stand-in for a native Presto worker, on real UCX. It keeps to docs/worker-contract.md, by its PRESTO_*
+// variables and by the config in $PRESTO_ETC_DIR if there is one.
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +15,8 @@
 #include "common/run_folder/run_folder.hpp"
 #include "common/step/step_file.hpp"
 #include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
+#include "common/worker/worker_contract.hpp"
 #include "tests/worker/exchange_server.hpp"
 #include "tests/worker/payload_memory.hpp"
 
@@ -31,7 +33,7 @@ each a payload, and checks every byte of theirs.
   --only ID,ID...               only these workers take part
   --memory host|cuda|cuda-pool  where the payloads lie; the GPU is the made-up one
   --errors on|off               UCX's peer error handling; default as in Presto
-  --wakeup on|off               UCX's wakeup feature; default off
+  --wakeup on|off               UCX's wakeup feature; default off, unless the config asks for it
   --patience SECONDS            for each wait; default 120
 )";
 
@@ -41,6 +43,7 @@ struct ExchangeOrder {
   IdSet only;
   PayloadMemory memory = PayloadMemory::host;
   std::optional<bool> errors;
+  std::optional<bool> wakeup;
   ExchangeSettings settings;
 };
 
@@ -54,10 +57,14 @@ PortAddress own_port(const std::string& port_variable) {
   return {required_variable("PRESTO_INTERNAL_ADDRESS"), std::stoi(required_variable(port_variable))};
 }
 
-// Velox's CPU exchange reads a variable. For GPU workers on EFA, the rendered config turns it off.
-bool presto_handles_peer_errors(const Worker& own) {
-  if (own.slot.gpu) return own.fabric != Fabric::efa;
-  return value_of(parse_environment(environ), "VELOX_UCX_ERROR_HANDLING") != "0";
+// The first of two equal keys wins.
+ExchangeManner manner_of(const Worker& own) {
+  const Environment environment = parse_environment(environ);
+  const std::string path = value_of(environment, "PRESTO_ETC_DIR") + "/config.properties";
+  Settings config;
+  for (const std::string& line : split(read_file(path, 1U << 20U).value_or(""), '\n'))
+    config.try_emplace(line.substr(0, line.find('=')), line.substr(line.find('=') + 1));
+  return exchange_manner(own.fabric, own.slot.gpu.has_value(), config, environment);
 }
 
 // It names both ends, so a payload that reaches the wrong listener is not taken.
@@ -81,8 +88,10 @@ std::string describe_peer(const Worker& peer) {
 void exchange_with(const std::vector<Worker>& peers, const Worker& own, ExchangeOrder order) {
   const std::span<std::uint32_t> outgoing = allocate_payload(order.memory, order.megabytes);
   std::iota(outgoing.begin(), outgoing.end(), first_word_of(own));
-  order.settings.peer_error_handling = order.errors.value_or(presto_handles_peer_errors(own));
-  ExchangeServer server(own_port("PRESTO_UCX_PORT"), order.settings);
+  const ExchangeManner manner = manner_of(own);
+  order.settings.peer_error_handling = order.errors.value_or(manner.handles_peer_errors);
+  order.settings.wakeup = order.wakeup.value_or(manner.asks_for_wakeup);
+  ExchangeServer server(own_port("PRESTO_UCX_PORT").port, order.settings);
   serve_http(own_port("PRESTO_HTTP_PORT"));  // second, so that a worker which answers HTTP can be dialled
 
   for (const Worker& peer : peers) {
@@ -91,8 +100,17 @@ void exchange_with(const std::vector<Worker>& peers, const Worker& own, Exchange
           return is_listening({peer.slot.address, peer.slot.http_port});
         },
         "waiting for " + describe_peer(peer));
-    server.send({peer.slot.address, peer.slot.http_port + ucx_port_offset}, tag_between(own, peer), outgoing,
-                "sending to " + describe_peer(peer));
+    const PortAddress listener{peer.slot.address, peer.slot.http_port + ucx_port_offset};
+    if (manner.by_worker_address_within_node && peer.node == own.node) {
+      server.send_worker_address(listener, tag_between(own, peer), "greeting " + describe_peer(peer));
+    } else {
+      server.send(listener, tag_between(own, peer), outgoing, "sending to " + describe_peer(peer));
+    }
+  }
+  for (const Worker& peer : peers) {
+    if (!manner.by_worker_address_within_node || peer.node != own.node) continue;
+    server.send_by_worker_address(tag_between(peer, own), tag_between(own, peer), outgoing,
+                                  "sending to " + describe_peer(peer));
   }
   std::vector<std::span<std::uint32_t>> incoming;
   for (const Worker& peer : peers) {
@@ -129,14 +147,14 @@ void exchange(const ExchangeOrder& order) {
   std::erase_if(peers, [&](const Worker& peer) { return !takes_part(peer.id); });
   exchange_with(peers, own, order);
   std::fflush(nullptr);  // UCX's log
-  write_all(STDOUT_FILENO, text("worker {} on {} exchanged {} MiB intact with {}{}\n", id, own.node,
-                                order.megabytes, counted(peers.size(), "worker"),
-                                order.memory == PayloadMemory::host ? "" : ": " + describe_gpu_use()));
+  write_all(STDOUT_FILENO,
+            text("worker {} on {} exchanged {} MiB intact with {}{}\n", id, own.node, order.megabytes,
+                 counted(peers.size(), "worker"), describe_effort(order.memory)));
 }
 
 [[noreturn]] void serve() {
   std::signal(SIGTERM, [](int) { ::_exit(0); });
-  ExchangeServer server(own_port("PRESTO_UCX_PORT"), {});
+  ExchangeServer server(own_port("PRESTO_UCX_PORT").port, {});
   serve_http(own_port("PRESTO_HTTP_PORT"));
   for (;;) server.progress();
 }
@@ -155,7 +173,7 @@ bool take_option(ExchangeOrder& order, const std::string& name, const std::strin
   } else if (name == "--errors" && is_switch) {
     order.errors = value == "on";
   } else if (name == "--wakeup" && is_switch) {
-    order.settings.wakeup = value == "on";
+    order.wakeup = value == "on";
   } else {
     return name == "--memory" && value == "host";
   }

@@ -12,7 +12,7 @@ enum class PayloadMemory { host, cuda, cuda_pool };
 // It is never freed. Throws std::runtime_error.
 std::span<std::uint32_t> allocate_payload(PayloadMemory kind, std::size_t megabytes);
 
-// "12 CUDA copies, 1088 MiB of GPU memory", for all that this process has done.
-std::string describe_gpu_use();
+// ": 12 CUDA copies, 1088 MiB of GPU memory, 40 messages", as far as the doubles have counted this process.
+std::string describe_effort(PayloadMemory kind);
 
 }  // namespace presto

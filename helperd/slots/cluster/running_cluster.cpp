@@ -208,7 +208,8 @@ bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const
   if (failure.find(cudf_exchange_property) != std::string::npos) {
     warn(text("the coordinator has no session property {}, so queries run without it{}",
               cudf_exchange_property, exchange_rule ? "; it is started again without that default" : ""),
-         "If this build needs none, give --cudf-exchange off. Otherwise use the coordinator that was built "
+         "If this build needs none, --cudf-exchange client saves the second start. Otherwise use the "
+         "coordinator that was built "
          "with the workers.");
     if (!exchange_rule) return true;
     print_findings(stop_coordinator(record_));

@@ -107,6 +107,9 @@ StepCommand workers_step(const ClusterSettings& settings, const std::string& run
   if (settings.kind == WorkerKind::java) words.emplace_back("run");
 
   std::vector<std::string> overrides = settings.workers.overrides;
+  // In some builds, a query without the session property uses the exchange.
+  if (settings.kind == WorkerKind::gpu && settings.cudf_exchange == CudfExchange::nobody)
+    overrides.emplace_back("cudf.exchange=false");
   overrides.push_back("node.environment=" + coordinator.identity());
   variables[overrides_variable] = join(overrides, "\n");
   variables[coordinator_node_variable] = settings.node.name;

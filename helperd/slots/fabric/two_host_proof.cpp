@@ -57,6 +57,7 @@ Round TwoHostProof::agree_on_first_round(int megabytes) {
   trial_.findings += plan.findings;
 
   Round round = schedule(2, true).front();
+  round.within_nodes = false;
   round.timed_megabytes = std::max(megabytes, theirs.at("megabytes").get<int>());
   round.timed_milliseconds = static_cast<int>(std::chrono::milliseconds(timeout_).count() / 4);
   return round;

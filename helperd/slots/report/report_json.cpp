@@ -28,7 +28,8 @@ Json json_of_worker(const RunWorker& worker, const QueryTally& tally) {
   static const WorkerRecord unrecorded;
   const WorkerRecord& record = worker.record() != nullptr ? *worker.record() : unrecorded;
   const int status = record.wait_status.value_or(0);
-  const auto ways = large_messages_of(record.ucx);
+  const auto ways =
+      worker.record() != nullptr ? large_messages_of(worker.judged) : large_messages_of(record.ucx);
   return {
       {"worker", worker.id},
       {"node", worker.node},

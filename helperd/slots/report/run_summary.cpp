@@ -87,7 +87,7 @@ Verdict verdict_on(const StoredRun& run, const Findings& findings) {
     return {"no-exchange",
             run.fabric() == Fabric::off ? "NO UCX: the step asked for none" : "NO UCX: no worker started it"};
   }
-  if (count(DataPath::fabric) == 0) return {"no-exchange", "NO EXCHANGE: no worker used UCX to another node"};
+  if (count(DataPath::fabric) == 0) return {"no-exchange", "NO EXCHANGE: no worker used UCX to another"};
   return {"on-fabric", text("OK: {} of {} exchanged over {}{}", count(DataPath::fabric),
                             counted(run.workers.size(), "worker"),
                             run.fabric() == Fabric::off ? "their own UCX settings" : title_of(run.fabric()),

@@ -19,7 +19,10 @@ template <typename Part>
 std::optional<std::vector<std::string>> parts_of_lanes(const RunWorker& worker, Part part_of) {
   if (worker.record() == nullptr || !worker.record()->ucx.heard) return std::nullopt;
   std::set<std::string> parts;
-  for (const UcxConnection& connection : worker.record()->ucx.connections) {
+  const UcxEvidence& ucx = worker.record()->ucx;
+  std::vector<UcxConnection> connections = ucx.connections;
+  if (worker.judged.node->node_count == 1) connections.push_back(ucx.within_node);
+  for (const UcxConnection& connection : connections) {
     for (const std::string& lane : connection.lanes) parts.emplace(part_of(lane));
   }
   return std::vector(parts.begin(), parts.end());
@@ -117,8 +120,8 @@ std::string describe_transports(const RunWorker& worker) {
 std::string describe_large_messages(const RunWorker& worker) {
   if (worker.record() == nullptr) return unknown_fact;
   if (worker.judged.path == DataPath::none) return "none";
-  if (has_tcp_alone(worker.record()->ucx)) return "tcp";
-  const auto ways = large_messages_of(worker.record()->ucx);
+  if (worker.judged.node->node_count > 1 && has_tcp_alone(worker.record()->ucx)) return "tcp";
+  const auto ways = large_messages_of(worker.judged);
   if (ways.empty()) return unknown_fact;
   if (ways.size() == 1 && ways.contains("host")) return ways.at("host");
   std::vector<std::string> each;

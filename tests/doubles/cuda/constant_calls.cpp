@@ -1,4 +1,4 @@
-// Calls of libcuda and NVML that UCX links, and to which the made-up GPU always gives one answer.
+// Calls of libcuda that UCX links, and to which the made-up GPU always gives one answer.
 #include "tests/doubles/constant_answer.hpp"
 
 namespace {
@@ -8,29 +8,23 @@ constexpr int not_supported = 801;
 
 }  // namespace
 
-ANSWER(cuInit, done)
 ANSWER(cuCtxPushCurrent_v2, done)
 ANSWER(cuDevicePrimaryCtxRelease_v2, done)
 ANSWER(cuEventDestroy_v2, done)
 ANSWER(cuEventQuery, done)
 ANSWER(cuEventRecord, done)
 ANSWER(cuIpcCloseMemHandle, done)
+ANSWER(cuMemAddressFree, done)
 ANSWER(cuMemFree_v2, done)
 ANSWER(cuMemHostRegister_v2, done)
 ANSWER(cuMemHostUnregister, done)
+ANSWER(cuMemRelease, done)
+ANSWER(cuMemSetAccess, done)
+ANSWER(cuMemUnmap, done)
 ANSWER(cuPointerSetAttribute, done)
 ANSWER(cuStreamDestroy_v2, done)
 ANSWER(cuStreamSynchronize, done)
 
-ANSWER(cuMemAddressFree, not_supported)
-ANSWER(cuMemAddressReserve, not_supported)
-ANSWER(cuMemAllocManaged, not_supported)
-ANSWER(cuMemCreate, not_supported)
-ANSWER(cuMemExportToShareableHandle, not_supported)
-ANSWER(cuMemGetAllocationGranularity, not_supported)
-ANSWER(cuMemGetAllocationPropertiesFromHandle, not_supported)
-ANSWER(cuMemImportFromShareableHandle, not_supported)
-ANSWER(cuMemMap, not_supported)
 ANSWER(cuMemPoolDestroy, not_supported)
 ANSWER(cuMemPoolExportPointer, not_supported)
 ANSWER(cuMemPoolExportToShareableHandle, not_supported)
@@ -38,11 +32,5 @@ ANSWER(cuMemPoolImportFromShareableHandle, not_supported)
 ANSWER(cuMemPoolImportPointer, not_supported)
 ANSWER(cuMemPoolSetAccess, not_supported)
 ANSWER(cuMemRangeGetAttribute, not_supported)
-ANSWER(cuMemRelease, not_supported)
-ANSWER(cuMemRetainAllocationHandle, not_supported)
-ANSWER(cuMemSetAccess, not_supported)
-ANSWER(cuMemUnmap, not_supported)
 ANSWER(cuMemcpyHtoD_v2, not_supported)
 ANSWER(cuStreamAddCallback, not_supported)
-
-ANSWER(nvmlErrorString, "")

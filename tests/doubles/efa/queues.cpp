@@ -122,12 +122,15 @@ int carry_out_rdma(ibv_qp_ex* base) {
   const std::uint32_t size = request.local.length;
   ++queue.sent.packets;
   if (lose(queue, base->wr_id, peer.faults, std::min(size, largest_packet_bytes))) return 0;
+  const bool is_hindered = peer.faults.gpu_dma && size > 0 && is_gpu_memory(memory_at(request.local.addr));
+  if (is_hindered && peer.faults.gpu_dma == 1) return 0;
 
-  const iovec here{memory_at(request.local.addr), size};
-  const iovec there{memory_at(request.remote_address), size};
+  const std::uint32_t skipped = is_hindered ? 1 : 0;
+  const iovec here{memory_at(request.local.addr), size - skipped};
+  const iovec there{memory_at(request.remote_address), size - skipped};
   const auto move = request.writes ? ::process_vm_writev : ::process_vm_readv;
   const bool moved =
-      size == 0 || move(static_cast<pid_t>(request.remote_key), &here, 1, &there, 1, 0) == size;
+      size == 0 || move(static_cast<pid_t>(request.remote_key), &here, 1, &there, 1, 0) == size - skipped;
   const WireTotals traffic{size, size / largest_packet_bytes + 1};
   WireTotals& own = request.writes ? queue.sent : queue.received;
   own = {own.bytes + traffic.bytes, own.packets + traffic.packets};

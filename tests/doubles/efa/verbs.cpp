@@ -69,6 +69,11 @@ bool exceeds_memlock(std::size_t bytes) {
   return megabytes != nullptr && bytes > std::strtoul(megabytes, nullptr, 10) << 20U;
 }
 
+// The GPU's driver pins its own memory, outside the limit.
+std::size_t locked_bytes_of(const void* address, std::size_t size) {
+  return std::getenv("DOUBLE_MEMLOCK_MB") != nullptr && is_gpu_memory(address) ? 0 : size;
+}
+
 void describe_device(ibv_device& device, const char* name, int index) {
   device.node_type = IBV_NODE_UNSPECIFIED;
   device.transport_type = IBV_TRANSPORT_UNSPECIFIED;
@@ -203,9 +208,10 @@ int ibv_dealloc_pd(ibv_pd* domain) {
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, std::size_t size, std::uint64_t /*iova*/,
                          unsigned access) {
   if (!grants(access)) return fail(EOPNOTSUPP);
-  if (exceeds_memlock(registered_bytes + size)) return fail(ENOMEM);
+  const std::size_t locked = locked_bytes_of(address, size);
+  if (exceeds_memlock(registered_bytes + locked)) return fail(ENOMEM);
   control_call("mr " + std::to_string(size));
-  registered_bytes += size;
+  registered_bytes += locked;
   const auto key = static_cast<std::uint32_t>(::getpid());
   return new ibv_mr{
       .context = domain->context, .pd = domain, .addr = address, .length = size, .lkey = key, .rkey = key};
@@ -223,7 +229,7 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, std::uint64_t /*offset*/, std::size_t 
 }
 
 int ibv_dereg_mr(ibv_mr* region) {
-  registered_bytes -= region->length;
+  registered_bytes -= locked_bytes_of(region->addr, region->length);
   return destroy("free-mr", region);
 }
 

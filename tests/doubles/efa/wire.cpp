@@ -1,5 +1,6 @@
 #include "tests/doubles/efa/wire.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -70,6 +71,9 @@ PathFaults faults_between(const WirePort& from, const WirePort& to) {
   for (const std::string& scope : {std::string(), '.' + from.host, '.' + name_of(from), '.' + name_of(to)}) {
     if (const auto milliseconds = read_switch("drop" + scope)) faults.drop_milliseconds = milliseconds;
   }
+  for (const std::string& scope : {from.host, to.host, name_of(from), name_of(to)}) {
+    if (const auto fault = read_switch("gpu-dma." + scope)) faults.gpu_dma = fault;
+  }
   if (from.index != to.index && read_switch("planes") == 1) faults.drop_milliseconds = 0;
   if (from.host == to.host) return faults;
   for (const std::string& host : {from.host, to.host}) {
@@ -77,6 +81,12 @@ PathFaults faults_between(const WirePort& from, const WirePort& to) {
     if (size && (!faults.largest_packet || size < faults.largest_packet)) faults.largest_packet = size;
   }
   return faults;
+}
+
+bool is_gpu_memory(const void* address) {
+  void* cuda = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void* owns = cuda != nullptr ? ::dlsym(cuda, "double_owns") : nullptr;
+  return owns != nullptr && reinterpret_cast<bool (*)(const void*)>(owns)(address);
 }
 
 sockaddr_un socket_of(const WirePort& port, std::uint32_t queue_pair) {

@@ -6,6 +6,8 @@
 //   drop.HOST.INDEX   The same for all that leaves or enters that device of HOST, counted from 0.
 //   mtu.HOST          Packets of more bytes than this are lost on their way to or from HOST.
 //   planes            With 1, device K reaches only device K of other nodes.
+//   gpu-dma.HOST      RDMA between GPU memory and HOST's devices never ends (1), or changes a byte (2).
+//   gpu-dma.HOST.INDEX  The same for one device.
 //   zone.HOST         ibv_create_ah() answers EINVAL between hosts of different zones.
 //   rdma              0 for no RDMA, 1 for reads only as on a p4d, 3 for reads and writes (the default).
 //   dmabuf.INDEX      That device takes a dma-buf with atomics, as a ConnectX does and no EFA.
@@ -13,6 +15,8 @@
 //   broken.HOST.INDEX That device does not open, and gives this errno.
 //   crash.HOST        A process that opens a device there gets this signal.
 //   speed, width, lmc The port's active_speed (32), active_width (2) and lmc (1).
+//
+// cuda/made_up_gpu.hpp lists the switches of the GPUs.
 //
 // If the file calls.HOST exists, each control call on HOST adds a line to it: "open" for a device that is
 // opened, "mr BYTES" for memory that is registered, and so on.
@@ -41,11 +45,13 @@ struct WireTotals {
 struct PathFaults {
   std::optional<std::int64_t> drop_milliseconds;
   std::optional<std::int64_t> largest_packet;
+  std::optional<std::int64_t> gpu_dma;
 };
 
 std::string own_host();
 std::optional<std::int64_t> read_switch(const std::string& name);
 PathFaults faults_between(const WirePort& from, const WirePort& to);
+bool is_gpu_memory(const void* address);
 sockaddr_un socket_of(const WirePort& port, std::uint32_t queue_pair);
 
 // Logs a call that would enter the kernel, and takes the time that `cost` asks for.
