@@ -14,6 +14,9 @@
 
 namespace presto {
 
+// In a cluster's run folder, if its coordinator has ended while it was up.
+inline constexpr const char* lost_coordinator_mark = "ended/coordinator";
+
 // Replaces the node's file, or leaves the old one whole. False, with errno set, on failure.
 bool save_node_record(int record_folder, const NodeRecord& record);
 

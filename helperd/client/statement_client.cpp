@@ -62,7 +62,10 @@ std::vector<std::string> session_for(StatementKind kind, std::vector<std::string
 std::optional<std::string> failure_in(const Json& page) {
   const Json error = page.value("error", Json());
   if (!error.is_null()) return error.value("message", "the query has failed");
-  if (page.value(Json::json_pointer("/stats/state"), "") == "FAILED") return "the query has failed";
+  const std::string state = page.value(Json::json_pointer("/stats/state"), "FINISHED");
+  if (state == "FAILED") return "the query has failed";
+  if (state != "FINISHED" && !page.value("nextUri", Json()).is_string())
+    return text("the answers end while the query is {:.20}", state);
   const auto rows = page.find("data");
   if (rows != page.end() && !rows->is_null() &&
       !(rows->is_array() && std::ranges::all_of(*rows, &Json::is_array)))

@@ -76,7 +76,8 @@ END
   perl -e 'print "{\"data\": ", "[" x 100000, "]" x 100000, "}\n"' > reply-1
   echo '{"data": "rows"}' > reply-2
   echo '{"stats": {"state": "FAILED"}}' > reply-3
-  for words in 'nested too deeply' 'no rows' 'has failed'; do
+  echo '{"stats": {"state": "RUNNING"}, "data": [[1]]}' > reply-4
+  for words in 'nested too deeply' 'no rows' 'has failed' 'while the query is RUNNING'; do
     sql A
     [[ $status = 1 && $output == *"$words"* ]]
   done

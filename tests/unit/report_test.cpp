@@ -161,6 +161,10 @@ TEST_CASE("report: a run is sound only if it is known to be, and then on any fab
   SECTION("endings") {
     end_all(W_EXITCODE(0, SIGSEGV));
     CHECK(verdict() == "failed");
+    for (const int status : {W_EXITCODE(0, SIGHUP), W_EXITCODE(128 + SIGINT, 0)}) {
+      end_all(status);
+      CHECK(verdict() == "failed");
+    }
     end_all(W_EXITCODE(128 + SIGTERM, 0));
     CHECK(verdict() == "on-fabric");
     nodes[1].workers[0].wait_status.reset();

@@ -153,6 +153,17 @@ class QueryKeeper {
   int queries_to_skip_ = 0;
 };
 
+// The report must know of it even if no `down` follows. The job's end takes the gate along, and is no fault.
+void mark_lost_coordinator(const ClusterRecord& record) {
+  const ServerStep gate(record, ServerStep::Of::gate);
+  for (const Deadline job_end(std::chrono::seconds(1)); !job_end.passed();
+       std::this_thread::sleep_for(keeper_tick)) {
+    if (!gate.is_running() || read_cluster_file(record.folder).state != "up") return;
+  }
+  const Descriptor mark(
+      ::open(record.path(lost_coordinator_mark).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+}
+
 // A long list is asked for less often, to spare the coordinator. A round that fails is made up for by the
 // next, and the last one tells why if it fails too.
 int keep_queries_while_up(const Invocation& invocation) {
@@ -171,6 +182,7 @@ int keep_queries_while_up(const Invocation& invocation) {
     while (!next.passed() && coordinator.is_running() && take_stop_signal() == 0)
       std::this_thread::sleep_for(keeper_tick);
   }
+  mark_lost_coordinator(record);
   return exit_fine;
 }
 

@@ -77,11 +77,18 @@ Findings find_bad_endings(const StoredRun& run) {
   const auto status_of = [](const RunWorker& worker) {
     return worker.record() != nullptr ? worker.record()->wait_status : std::nullopt;
   };
+  // A shell or a JVM tells of a signal by its exit code.
+  const auto is_by = [](int status, int signal) {
+    return status == W_EXITCODE(0, signal) || status == W_EXITCODE(128 + signal, 0);
+  };
+  const auto has_failed = [&](int status) {
+    return status != 0 && !is_by(status, SIGTERM) && !is_by(status, SIGKILL);
+  };
   std::size_t failed = 0;
   std::size_t stopped = 0;
   for (const RunWorker& worker : run.workers) {
     const int status = status_of(worker).value_or(0);
-    if (status != 0) ++(worker_failed(status, false) ? failed : stopped);
+    if (status != 0) ++(has_failed(status) ? failed : stopped);
   }
   const bool needs_cause = failed == 0 && !(run.cluster_faults && run.cluster_faults->empty());
   const bool stops_stand_out = 2 * stopped <= run.workers.size();
@@ -89,10 +96,8 @@ Findings find_bad_endings(const StoredRun& run) {
       run, Code::worker_ended_badly, "See the workers' output, and sacct for a lack of memory.",
       [&](const RunWorker& worker) {
         const int status = status_of(worker).value_or(0);
-        const bool was_killed = status == W_EXITCODE(0, SIGKILL) || status == W_EXITCODE(128 + SIGKILL, 0);
-        return worker_failed(status, needs_cause && (stops_stand_out || was_killed))
-                   ? "ended with " + describe_ending(worker)
-                   : "";
+        const bool lacks_cause = status != 0 && needs_cause && (stops_stand_out || is_by(status, SIGKILL));
+        return has_failed(status) || lacks_cause ? "ended with " + describe_ending(worker) : "";
       });
 }
 

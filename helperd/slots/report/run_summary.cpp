@@ -72,6 +72,8 @@ std::optional<Verdict> doubt_about(const StoredRun& run, const Findings& finding
   if (has(Code::traffic_off_fabric))
     return unknown(text("much of the data went over TCP, not {}", title_of(run.fabric())),
                    Code::traffic_off_fabric);
+  if (run.has_private_cluster)
+    return unknown("only the cluster's owner can read whether it lost a server", Code::queries_incomplete);
   if (!run.unreadable.empty()) return unknown("a file of the run cannot be read", Code::run_file_unreadable);
   return std::nullopt;
 }

@@ -136,10 +136,16 @@ StoredRun read_stored_run(const std::string& folder) {
       run.unreadable += std::move(stored.findings);
     });
   }
-  if (holds("cluster.json") && !is_private(folder + "/cluster.json")) {
+  run.has_private_cluster = is_private(folder + "/cluster.json");
+  if (holds("cluster.json") && !run.has_private_cluster) {
     read_or_name(run, "cluster.json", [&](const std::string& path) {
       parse_json(read_run_file(path)).value("faults", Json()).get_to(run.cluster_faults);
     });
+  }
+  if (!real_path(text("{}/{}", folder, lost_coordinator_mark)).empty() &&
+      run.cluster_faults.value_or(Findings{}).empty()) {
+    run.cluster_faults = Findings{make_finding(
+        Code::server_ended, "the coordinator ended before the cluster was stopped", "See its log.")};
   }
   read_counter_files(run, names);
   run.workers = join_plan_and_record(run);

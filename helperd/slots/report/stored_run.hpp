@@ -41,6 +41,7 @@ struct StoredRun {
   std::optional<ProofSummary> proof;
   std::optional<Findings> cluster_faults;  // of a cluster that was stopped by us: what had failed by then
   std::optional<KeptQueries> kept;         // each query once, in the order of their starts
+  bool has_private_cluster = false;        // whose faults this user may not read
   bool has_private_queries = false;        // that this user may not read
   Findings unreadable;
   std::vector<RunWorker> workers;  // by id
