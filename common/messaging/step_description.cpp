@@ -8,7 +8,7 @@ void visit_step(auto& step, auto&& visit) {
   visit(step.job_id, step.step_id, step.node, step.nodes, step.workers, step.memory_megabytes, step.node_name,
         step.slurm_version, step.core_list, step.container_image, step.host_root, step.host_mounts,
         step.probe_path, step.daemon_answer, step.worker_ids, step.plugin_arguments, step.options,
-        step.submitted, step.findings);
+        step.submitted, step.findings, step.vsize_percent, step.has_task_prolog, step.command);
 }
 
 void visit_task(auto& task, auto&& visit) {

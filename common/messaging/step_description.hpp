@@ -19,6 +19,13 @@ inline constexpr const char* multi_prog_variable = "SLURM_PRESTO_MULTI_PROG";  /
 inline constexpr const char* home_variable = "SLURM_PRESTO_HOME";              // for a path with ~/
 inline constexpr const char* node_memory_variable = "SLURM_PRESTO_MEM";        // the step's --mem, in MiB
 inline constexpr const char* cpu_memory_variable = "SLURM_PRESTO_MEM_PER_CPU";
+inline constexpr const char* task_prolog_variable = "SLURM_PRESTO_TASK_PROLOG";
+
+// From the leader. The task then starts presto-agent by this path and a descriptor, in place of that word.
+inline constexpr const char* first_word_variable = "SLURM_PRESTO_FIRST_WORD";
+inline constexpr std::string_view own_descriptors = "/proc/self/fd/";
+
+inline constexpr const char* oci_bundle_variable = "SLURM_CONTAINER";  // Slurm's own, for --container
 
 // The descriptors with which presto-agent starts. A role gets only those that it needs.
 enum class AgentDescriptor {
@@ -51,6 +58,8 @@ struct StepDescription {
   std::int64_t nodes = 1;
   std::int64_t workers = 0;  // on all nodes
   std::int64_t memory_megabytes = 0;
+  std::int64_t vsize_percent = 0;  // slurm.conf's VSizeFactor
+  std::int64_t has_task_prolog = 0;
   std::string node_name;
   std::string slurm_version;
   std::string core_list;
@@ -60,6 +69,7 @@ struct StepDescription {
   std::string probe_path;
   std::string daemon_answer;
   Message worker_ids;  // of this node's slots
+  Message command;
   Message plugin_arguments;
   Environment options;    // ours, as they were given
   Environment submitted;  // as the step came, before an image could set its variables

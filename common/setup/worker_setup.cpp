@@ -2,6 +2,7 @@
 
 #include "common/presto/worker_config.hpp"
 #include "common/run_folder/run_folder.hpp"
+#include "common/setup/worker_limits.hpp"
 #include "common/worker/worker_environment.hpp"
 
 namespace presto {
@@ -15,8 +16,10 @@ WorkerSetup set_up_worker(const Request& request, const Site& site, const Worker
     }
     const bool has_config = !request.etc_template.empty();
     if (has_config) {
-      setup.findings +=
-          render_worker_config(request, site, worker, setup.claim.folder, overrides_in(user), user);
+      ConfigOverrides overrides = overrides_in(user);
+      if (request.engine == Engine::native && !fits_mmap_allocator(observe_worker_limits(), worker.slot))
+        overrides.insert(overrides.begin(), {"config.properties", "use-mmap-allocator", "false"});
+      setup.findings += render_worker_config(request, site, worker, setup.claim.folder, overrides, user);
     }
     setup.variables = worker_environment(worker, has_config ? setup.claim.folder + "/etc" : "", site, user);
   } catch (...) {

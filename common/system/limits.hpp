@@ -1,14 +1,23 @@
-// This process's soft limit on locked memory, against which RDMA registers its buffers.
+// The limits of setrlimit(2) that can stop a worker. Slurm applies the submit host's after its last hook,
+// from a variable for each.
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/base/environment.hpp"
 
 namespace presto {
 
-// To `bytes`, or as near as the hard limit allows.
-void set_memlock_limit(std::uint64_t bytes);
+// Raises this process's soft limits as far as the hard ones allow. Returns the variables of `job` that would
+// lower them again, but not those that the user has asked for with srun --propagate.
+std::vector<std::string> raise_limits(const Environment& job = {});
 
-// To the hard limit.
-void raise_memlock_limit();
+// Lowers them as Slurm will when it starts the worker. `address_space_bytes` is VSizeFactor's cap, or 0.
+void anticipate_limits(const Environment& job, std::uint64_t address_space_bytes);
+
+// The highest number if there is none.
+std::uint64_t soft_limit(int resource);
 
 }  // namespace presto

@@ -1,5 +1,5 @@
 #!/bin/bash
-# A Presto cluster with a worker per GPU, from container images, through pyxis:
+# A Presto cluster with a worker per GPU, from container images, through pyxis or Apptainer:
 #
 #   export PRESTO_WORKER_IMAGE=$PWD/worker.sqsh PRESTO_COORDINATOR_IMAGE=$PWD/coordinator.sqsh
 #   sbatch -N4 gpu-container.sbatch ./run-sql 'SELECT count(*) FROM tpch.sf100.lineitem'

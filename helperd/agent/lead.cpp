@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -10,11 +11,13 @@
 #include "common/model/plugin_settings.hpp"
 #include "common/presto/cluster_variables.hpp"
 #include "common/step/verdict.hpp"
+#include "common/system/limits.hpp"
 #include "common/system/local_socket.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/system/suspension.hpp"
 #include "helperd/agent/roles.hpp"
 #include "helperd/agent/slurm_node.hpp"
+#include "helperd/agent/task_prolog.hpp"
 
 namespace presto {
 namespace {
@@ -111,11 +114,21 @@ MessageSocket reach_srun(const NodeStep& step) {
 
 }  // namespace
 
-void lead(const StepDescription& step, int parent_slot) {
+void lead(const StepDescription& step, int parent_slot, const std::vector<std::string>& handed) {
   pause_deadlines_while_stopped();
+  // An arena for each thread would use up a limited address space.
+  ::mallopt(M_ARENA_MAX, 1);
+  anticipate_limits(step.submitted,
+                    static_cast<std::uint64_t>(step.memory_megabytes * step.vsize_percent << 20U) / 100);
   NodeStep own{.described = step,
                .probe = {step.probe_path, Descriptor(descriptor_of(AgentDescriptor::probe))}};
   Findings findings = read_step(own);
+  if (!handed.empty()) {
+    own.container.arrive(step, handed, own.request, own.submitted);
+  } else if (!has_error(findings)) {
+    findings += own.container.enter(step, parent_slot, own.request, own.submitted);
+  }
+  findings += check_task_prolog(step);
   const LaunchPlace place{.request = own.request,
                           .header = {.job_id = static_cast<std::uint32_t>(step.job_id),
                                      .step_id = static_cast<std::uint32_t>(step.step_id),

@@ -2,12 +2,15 @@
 //
 //   presto-agent lead SLOT                            started by a task, as the user
 //   presto-agent greet|record|conclude UID GID GID... started by slurmstepd, as root
+//   /proc/self/fd/N ARGUMENT...                       started by Slurm in the worker's place, after a task
+//   prolog
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "common/base/format.hpp"
@@ -17,6 +20,7 @@
 #include "common/system/tcp_sockets.hpp"
 #include "common/system/worker_exits.hpp"
 #include "helperd/agent/roles.hpp"
+#include "helperd/agent/task_prolog.hpp"
 
 namespace presto {
 namespace {
@@ -64,6 +68,8 @@ void greet(const StepDescription& step) {
 }
 
 int run_role(const std::vector<std::string>& words) {
+  if (words.at(0).starts_with(own_descriptors) && std::getenv(first_word_variable) != nullptr)
+    become_worker_after_prolog(words);
   const std::string role = words.size() > 2 ? words[1] : "";
   if (role != "lead" && role != "greet" && role != "record" && role != "conclude") {
     print_message("presto-agent is started by the Slurm plugin, and is not meant to be run by hand.\n");
@@ -73,7 +79,7 @@ int run_role(const std::vector<std::string>& words) {
   ::prctl(PR_SET_NAME, "presto-agent");
   std::signal(SIGPIPE, SIG_IGN);
   const StepDescription step = unpack_step(whole_content(descriptor_of(AgentDescriptor::description)));
-  if (role == "lead") lead(step, static_cast<int>(number_in(words[2])));
+  if (role == "lead") lead(step, static_cast<int>(number_in(words[2])), {words.begin() + 3, words.end()});
   if (role == "record") record(step);
   if (role == "conclude") conclude(step);
   greet(step);

@@ -15,7 +15,8 @@ constexpr int descriptor_of(AgentDescriptor place) {
 MessageSocket call_srun(const StepDescription& step, const char* role, const Deadline& deadline);
 
 // A child of the task in `parent_slot`: plans, checks and proves the node, and gives the tasks their orders.
-[[noreturn]] void lead(const StepDescription& step, int parent_slot);
+// It has `handed` words where another leader has started it in the workers' container.
+[[noreturn]] void lead(const StepDescription& step, int parent_slot, const std::vector<std::string>& handed);
 
 // Beside the workers, for --presto-record. It is outside their CPUs, memory limit and container, and opens no
 // path that the user names: the leader passes descriptors.

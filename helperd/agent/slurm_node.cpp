@@ -13,6 +13,7 @@
 #include "common/probing/gpu_surroundings.hpp"
 #include "common/run_folder/step_files.hpp"
 #include "common/setup/task_view.hpp"
+#include "common/setup/worker_limits.hpp"
 #include "common/step/rail_usage.hpp"
 #include "common/system/counter_files.hpp"
 #include "common/system/local_socket.hpp"
@@ -23,6 +24,7 @@
 #include "helperd/agent/container.hpp"
 #include "helperd/agent/record/enrolment.hpp"
 #include "helperd/agent/roles.hpp"
+#include "helperd/agent/task_prolog.hpp"
 
 namespace presto {
 namespace {
@@ -115,7 +117,7 @@ Plan SlurmNode::prepare(const std::vector<std::string>& tasks, bool node_address
   std::vector<TaskView> views;
   tasks_.clear();
   for (const std::string& packed : tasks) {
-    TaskDescription& task = tasks_.emplace_back(unpack_task(packed));
+    TaskDescription& task = tasks_.emplace_back(step_.container.seen_inside(unpack_task(packed)));
     task.environment = overlaid(std::move(task.environment), put_back);
     views.push_back(view_of_task(task.limits, step_.helper.inventory, task.environment));
   }
@@ -135,6 +137,9 @@ Plan SlurmNode::prepare(const std::vector<std::string>& tasks, bool node_address
     plan = prepare_with(node_address, user);
   }
   coordinator_bytes_ = set_aside_coordinator_memory(plan, step_.described.node_name, step_.submitted);
+  plan.findings += step_.container.check_variables(plan, step_.helper.site, step_.submitted);
+  plan.findings += judge_limits(observe_worker_limits(), step_.request, plan, step_.helper.site,
+                                step_.submitted, step_.described.workers);
   for (Slot& slot : plan.slots) {
     if (!step_.request.verbose) slot.why.clear();  // keeps the report small
   }
@@ -233,7 +238,7 @@ NodeReport SlurmNode::finish_checks(Plan& plan, const Deadline& deadline) {
   if (checks_ && plan.fabric != Fabric::off) report.findings += warn_of_unchecked_programs(commands);
   checks_.reset();
   ucx_version_ = result.ucx_version;
-  report.findings += result.findings;
+  report.findings += step_.container.placed_inside(result.findings);
   for (Slot& slot : plan.slots) {
     learn_from_checks(slot, result);
     report.workers.push_back(worker_in(plan, slot));
@@ -333,6 +338,11 @@ std::vector<Environment> SlurmNode::release_workers(const Plan& plan) {
         {static_cast<pid_t>(task.process), output != step_.outputs.end() ? output->second.get() : -1,
          overlaid(task.environment, variables), ucx_version_},
         links));
+  }
+  for (std::size_t slot = 0; slot < of_slots.size(); ++slot) {
+    const Environment& on_host =
+        step_.container.is_entered() ? step_.described.submitted : tasks_[slot].environment;
+    of_slots[slot] = with_copies_for_prolog(step_.described, on_host, step_.container.carry(of_slots[slot]));
   }
   return of_slots;
 }

@@ -11,6 +11,7 @@
 #include "common/probing/proof_session.hpp"
 #include "common/protocol/messages.hpp"
 #include "common/setup/worker_setup.hpp"
+#include "helperd/agent/container.hpp"
 
 namespace presto {
 
@@ -21,6 +22,7 @@ struct NodeStep {
   LaunchAnswer helper;
   Environment submitted;              // with the variables of a cluster's env file on top
   std::map<int, Descriptor> outputs;  // each task's standard output, in a recorded step
+  WorkersContainer container;
 };
 
 class SlurmNode : public NodeServices {

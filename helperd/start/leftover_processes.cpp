@@ -1,8 +1,13 @@
 #include "helperd/start/leftover_processes.hpp"
 
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <set>
+#include <system_error>
 #include <thread>
 
 #include "common/base/deadline.hpp"
@@ -45,6 +50,31 @@ std::vector<std::string> end_leftover_processes(const std::vector<std::string>& 
     if (::kill(std::stoi(pid), SIGKILL) == 0) names.insert(name);
   }
   return {names.begin(), names.end()};
+}
+
+void pass_on_stop_signal() {
+  constexpr const char* mark = "PRESTO_SERVER_PROCESS";
+  const pid_t server = ::getpid();
+  ::setenv(mark, std::to_string(server).c_str(), 1);
+  sigset_t stop;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGWINCH);
+  ::sigprocmask(SIG_BLOCK, &stop, nullptr);
+  const pid_t child = ::fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (child > 0) {
+    ::sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+    return;
+  }
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  int number = 0;
+  if (::getppid() != server || ::sigwait(&stop, &number) != 0) ::_exit(0);
+  // The server comes last, since its end is this process's too.
+  for (const std::string& pid : find_processes({text("{}={}", mark, server)})) {
+    if (std::stoi(pid) != server) ::kill(std::stoi(pid), SIGTERM);
+  }
+  ::kill(server, SIGTERM);
+  ::_exit(0);
 }
 
 }  // namespace presto

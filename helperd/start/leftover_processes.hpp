@@ -10,4 +10,9 @@ namespace presto {
 // rest. Returns the names of their programs.
 std::vector<std::string> end_leftover_processes(const std::vector<std::string>& entries);
 
+// Slurm signals every process of a step. SIGTERM would thus end the program that mounts an Apptainer image,
+// and a server that is still shutting down would crash. This leaves a child that passes SIGWINCH on as
+// SIGTERM to the program that this process becomes, and to all that it starts.
+void pass_on_stop_signal();
+
 }  // namespace presto

@@ -15,6 +15,8 @@ inline constexpr const char* wrapped_workers_variable = "PRESTO_WRAPPED_WORKERS"
 inline constexpr const char* coordinator_folder_name = "coordinator";
 inline constexpr const char* pid_file_name = "pid";          // in a server's folder
 inline constexpr const char* step_id_file_name = "step-id";  // in the coordinator's
+// In the folder of a server that is to be stopped by this signal in place of SIGTERM, which it then gets.
+inline constexpr const char* stop_signal_file_name = "stop-by-WINCH";
 inline constexpr const char* worker_log_name = "worker.log";
 // Has a file for each worker that has ended, by its id. It names the programs that outlived the task and were
 // killed.

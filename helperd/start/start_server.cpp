@@ -21,6 +21,7 @@
 #include "common/system/descriptor.hpp"
 #include "common/system/files.hpp"
 #include "common/system/guarded_sockets.hpp"
+#include "common/system/limits.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/start/leftover_processes.hpp"
 #include "helperd/start/start_contract.hpp"
@@ -145,7 +146,8 @@ std::string prepare_coordinator(const Environment& environment) {
   print_message(first_log_line("the coordinator", environment));
   create_with(text("{}/{}", folder, step_id_file_name), value_of(environment, "SLURM_STEP_ID") + '\n');
   reserve_coordinator_port(value_of(environment, coordinator_port_variable));
-  // For a worker the plugin does this, so that its checks see the same variables.
+  // For a worker the plugin does these, so that its checks see the same limits and variables.
+  raise_limits();
   for (const auto& [name, value] : env_file_variables(environment)) ::setenv(name.c_str(), value.c_str(), 1);
   return folder;
 }
@@ -161,6 +163,10 @@ int become_server(const std::string& role, std::vector<std::string> command, con
       role == "coordinator" ? prepare_coordinator(environment) : prepare_worker(command, environment);
   create_with(text("{}/{}", folder, pid_file_name), text("{}\n", ::getpid()));
   if (!env_file_variables(environment).contains("TMPDIR")) ::setenv("TMPDIR", (folder + "/tmp").c_str(), 1);
+  if (environment.contains("SINGULARITY_CONTAINER")) {
+    pass_on_stop_signal();
+    create_with(text("{}/{}", folder, stop_signal_file_name), "");
+  }
 
   ::execvp(command[0].c_str(), c_strings(command).data());
   const std::string why = describe_errno(errno);

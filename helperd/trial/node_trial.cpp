@@ -61,7 +61,7 @@ std::vector<Argument> trial_arguments(std::vector<Argument> own) {
 NodeTrial plan_trial(const Invocation& invocation) {
   const Request request = invocation.request();
   require_worker_program(invocation);
-  raise_memlock_limit();
+  raise_limits();
   try {
     const Site site = invocation.site();
     const Inventory inventory = discover_inventory();

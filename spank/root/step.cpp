@@ -1,5 +1,6 @@
 #include "spank/root/step.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -51,6 +52,16 @@ StepDescription describe_step(spank_t spank, const std::vector<std::string>& plu
   for (std::uint32_t task = 0; task < number(S_JOB_LOCAL_TASK_COUNT); ++task)
     step.worker_ids.push_back(
         std::to_string(spank_item<std::uint32_t>(spank, S_JOB_LOCAL_TO_GLOBAL_ID, task)));
+  int count = 0;
+  char** words = nullptr;
+  expect_spank_success(spank_get_item(spank, S_JOB_ARGV, &count, &words), "tell the command");
+  for (int word = 0; word < count; ++word) step.command.push_back(or_empty(words[word]));
+  // slurmstepd's own settings, by which it will start the tasks.
+  const auto* slurm = static_cast<const slurm_conf_t*>(::dlsym(RTLD_DEFAULT, "slurm_conf"));
+  step.vsize_percent = slurm != nullptr ? slurm->vsize_factor : 0;
+  step.has_task_prolog =
+      slurm == nullptr || slurm->task_prolog != nullptr || step.submitted.contains(task_prolog_variable) ? 1
+                                                                                                         : 0;
   for (const auto& [name, value] : step.submitted) {
     if (name.starts_with(srun_variable_prefix)) spank_unsetenv(spank, name.c_str());
   }

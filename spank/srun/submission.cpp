@@ -97,6 +97,7 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
   if (!slurm.is_set("kill-on-bad-exit")) slurm.set("kill-on-bad-exit", "1");
   tell_memory_request(slurm);
   tell_nodes(multi_prog_variable, slurm.is_set("multi-prog") ? "1" : "");
+  tell_nodes(task_prolog_variable, slurm.get("task-prolog"));
   tell_nodes(home_variable, or_empty(std::getenv("HOME")));
   launch = new Launch{.step = {.timeout = request.timeout,
                                .has_container = asks_for_container(line),

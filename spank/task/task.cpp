@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
 #include <system_error>
 
 #include "common/messaging/task_loop.hpp"
@@ -59,28 +60,13 @@ class DefaultSignals {
   sigset_t blocked_{};
 };
 
-// After the last hook Slurm applies the submit host's limit from this variable. Settling the limit now lets
-// the probe see what the worker will have.
-void settle_memlock(spank_t spank, const Environment& environment) {
-  constexpr const char* variable = "SLURM_RLIMIT_MEMLOCK";
-  const std::string submitted = value_of(environment, variable);
-  const bool user_asked_for_it = submitted.starts_with('U');
-  if (user_asked_for_it) {
-    set_memlock_limit(std::strtoull(submitted.c_str() + 1, nullptr, 10));
-  } else {
-    raise_memlock_limit();
-    spank_unsetenv(spank, variable);
-  }
-}
-
-TaskDescription describe_task(spank_t spank) {
+// SPANK has no hook after the task prologs, and no call that changes the command. But these are the very
+// words that Slurm will execute, in this task's own copy of slurmstepd's memory.
+void start_through_agent(spank_t spank, const Step& step) {
   int count = 0;
   char** words = nullptr;
   expect_spank_success(spank_get_item(spank, S_JOB_ARGV, &count, &words), "tell the command");
-  TaskDescription task{
-      .process = ::getpid(), .environment = job_environment(spank), .limits = observe_limits()};
-  for (int word = 0; word < count; ++word) task.command.push_back(or_empty(words[word]));
-  return task;
+  words[0] = ::strdup((std::string(own_descriptors) + std::to_string(step.agent.get())).c_str());
 }
 
 Descriptor link_to_leader(const Step& step, int slot) {
@@ -154,8 +140,11 @@ void start_worker(spank_t spank, const Step& step) {
   const DefaultSignals during_checks;
   const int slot = spank_item<int>(spank, S_TASK_ID);
   step.exits->note_arrival(slot);
-  const TaskDescription task = describe_task(spank);
-  settle_memlock(spank, task.environment);
+  const TaskDescription task{.process = ::getpid(),
+                             .command = step.description.command,
+                             .environment = job_environment(spank),
+                             .limits = observe_limits()};
+  for (const std::string& name : raise_limits(task.environment)) spank_unsetenv(spank, name.c_str());
   MessageSocket leader(link_to_leader(step, slot));
   leader.send({pack_task(task)});
   SlurmTask services(step, slot, task.limits.allowed_memory_nodes);
@@ -165,6 +154,7 @@ void start_worker(spank_t spank, const Step& step) {
     ::_exit(end.outcome == Outcome::withdraw ? 0 : static_cast<int>(end.outcome));
   for (const auto& [name, value] : end.variables)
     expect_spank_success(spank_setenv(spank, name.c_str(), value.c_str(), 1), "set " + name);
+  if (end.variables.contains(first_word_variable)) start_through_agent(spank, step);
   step.exits->note_start(slot);
 }
 

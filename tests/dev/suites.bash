@@ -81,6 +81,13 @@ install_old_glibc() {
     --root-prefix "$PRESTO_CACHE/mamba" --prefix "$PRESTO_CACHE/sysroot-2.28" -c conda-forge sysroot_linux-64=2.28
 }
 
+# Without micromamba, the tests of Apptainer say that they are skipped.
+install_apptainer() {
+  command -v micromamba > /dev/null || return 0
+  [ -e "$PRESTO_CACHE/apptainer-1.4.5/bin/apptainer" ] || as_root micromamba create --yes --quiet \
+    --root-prefix "$PRESTO_CACHE/mamba" --prefix "$PRESTO_CACHE/apptainer-1.4.5" -c conda-forge apptainer=1.4.5
+}
+
 # In CI a run without micromamba would pass with EFA and Presto untested.
 require_micromamba_in_ci() {
   [ "${CI:-}" = true ] || return 0
@@ -96,6 +103,7 @@ prepare_suites() {
   find_topologies
   install_conda_ucx
   install_old_glibc
+  install_apptainer
 }
 
 run_one_suite() {

@@ -3,33 +3,9 @@
 # shellcheck disable=SC2016 # commands for the workers' shell
 
 load cluster
+load images
 
-# add_libraries IMAGE FILE PATTERN: copies matching libraries that FILE needs, but not UCX's, to their paths in IMAGE.
-add_libraries() {
-  ldd "$2" | grep -o '/[^ ]* (' | tr -d ' (' | grep -v '/libuc[mpst]\.' | grep -E "$3" |
-    xargs cp -L --parents -t "$1"
-}
-
-# Three images, each the one before and more: a static shell; glibc alone; UCX at a place of its own.
-setup_file() {
-  local images=$WORK/images ucx
-  ucx=$(dirname "$(cc -print-file-name=libucp.so.0)")
-  mkdir -p "$images"/static/{bin,etc,proc,sys,dev,tmp,work}
-  cp /bin/busybox "$images/static/bin/"
-  for name in sh env; do ln -s busybox "$images/static/bin/$name"; done
-  echo PATH=/bin > "$images/static/etc/environment"
-
-  cp -a "$images/static" "$images/glibc"
-  add_libraries "$images/glibc" "$ucx/libucp.so.0" '/(ld-|libc\.|libm\.)'
-  add_libraries "$images/glibc" "$PREFIX/libexec/spank-presto/presto-probe" .
-
-  cp -a "$images/glibc" "$images/ucx"
-  mkdir -p "$images/ucx/opt/image-ucx/lib"
-  cp -L "$ucx"/libuc[mpst].so.0 "$images/ucx/opt/image-ucx/lib/"
-  add_libraries "$images/ucx" "$ucx/libucp.so.0" .
-  echo LD_LIBRARY_PATH=/opt/image-ucx/lib >> "$images/ucx/etc/environment"
-  chown -R tester: "$images"
-}
+setup_file() { make_images; }
 
 setup() {
   cluster_setup
@@ -130,7 +106,7 @@ image_content() { find image -printf '%p %s %T@\n' | sort; }
 @test "the template and the run folder are the container's, and a run folder that would be lost is pointed out" {
   use_image ucx
   mkdir image/etc/presto
-  echo presto.version=image > image/etc/presto/config.properties
+  printf 'presto.version=image\ndiscovery.uri=http://192.0.2.1:8080\n' > image/etc/presto/config.properties
   printf 'node.environment=test\nnode.location=here\n' > image/etc/presto/node.properties
   user srun -N1 "${container[@]}" --presto-etc=/etc/presto --presto-dir=/work/run sh -c 'echo "in $PRESTO_ETC_DIR"'
   [ "$status" = 0 ]
@@ -141,10 +117,11 @@ image_content() { find image -printf '%p %s %T@\n' | sort; }
   [ "$(lines_with '[run-folder-in-container]')" = 1 ]
 }
 
-@test "listed before the container's plugin, it warns that it checks the host" {
+@test "listed before the container's plugin, it says so and passes nothing off as checked" {
   use_image ucx
   printf 'required %s\n' "$PLUGIN" "$PREFIX/tests/enter_root.so" > "$CLUSTER/plugstack.conf"
-  user srun -N2 "${container[@]}" sh -c true
-  [ "$status" = 0 ]
+  refused container-not-entered -N2 "${container[@]}" --presto-verify=fabric
+  user srun -N2 "${container[@]}" --presto-dir=run sh -c true
+  is "$status $(jq -r '.nodes[].ucx_library // ""' run/step.json | xargs)" "0 "
   [ "$(lines_with '[container-not-entered]')" = 1 ]
 }

@@ -49,7 +49,8 @@ constexpr std::array<ClusterOption, 23> cluster_options{{
     {"launcher", "PROGRAM", "PRESTO_LAUNCHER",
      "Starts the Java servers (default /opt/presto-server/bin/launcher)."},
     {"native-server", "PROGRAM", "PRESTO_NATIVE_SERVER", "The native worker (default presto_server)."},
-    {"worker-image", "IMAGE", "PRESTO_WORKER_IMAGE", "Run the workers from this image, through pyxis."},
+    {"worker-image", "IMAGE", "PRESTO_WORKER_IMAGE",
+     "Run the workers from this image, through pyxis or Apptainer."},
     {"coordinator-image", "IMAGE", "PRESTO_COORDINATOR_IMAGE", "Run the coordinator from this image."},
     {"mounts", "SRC:DST,...", "PRESTO_MOUNTS", "More mounts for both images."},
     {"env-file", "FILE", "PRESTO_WORKER_ENV_FILE",
@@ -144,8 +145,10 @@ std::vector<std::string> checked_overrides(const Invocation& invocation, const s
 // pyxis takes a name that begins with neither / nor . for one in a registry.
 std::string checked_image(const Invocation& invocation, const std::string& option) {
   std::string image = invocation.get(option);
-  const bool is_marked = image.starts_with('/') || image.starts_with('.');
-  if (is_marked || (!image.ends_with(".sqsh") && !image.ends_with(".squashfs"))) return image;
+  const bool is_marked =
+      image.starts_with('/') || image.starts_with('.') || image.find("://") != std::string::npos;
+  if (is_marked || !(image.ends_with(".sqsh") || image.ends_with(".squashfs") || image.ends_with(".sif")))
+    return image;
   if (real_path(image).empty()) {
     refuse_usage(text("--{} names {}, and there is no such file here", option, image),
                  "Give the image's whole path.");

@@ -77,6 +77,13 @@ Findings name_killed_leftovers(const ClusterRecord& record) {
       "program with exec, which then has the whole grace time.")};
 }
 
+// See pass_on_stop_signal().
+std::string stop_signal_of(const ClusterRecord& record, ServerStep::Of which) {
+  const char* folder = which == ServerStep::Of::workers ? "worker-0" : coordinator_folder_name;
+  const bool is_marked = !real_path(record.path(text("{}/{}", folder, stop_signal_file_name))).empty();
+  return which != ServerStep::Of::gate && is_marked ? std::to_string(SIGWINCH) : "TERM";
+}
+
 Findings stop_steps(const ClusterRecord& record, std::span<const ServerStep::Of> which) {
   std::map<ServerStep::Of, ServerStep> steps;
   for (const ServerStep::Of of : which) steps.emplace(of, ServerStep(record, of));
@@ -86,7 +93,7 @@ Findings stop_steps(const ClusterRecord& record, std::span<const ServerStep::Of>
     };
   };
   // Only once: many profilers take a second SIGTERM as the order to give up.
-  for (const auto& [of, step] : steps) step.send("TERM");
+  for (const auto& [of, step] : steps) step.send(stop_signal_of(record, of).c_str());
   Findings findings;
   if (const Deadline grace{std::chrono::seconds(record.grace_seconds)};
       !comes_true(grace, none(&ServerStep::is_running))) {

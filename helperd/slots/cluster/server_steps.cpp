@@ -11,6 +11,7 @@
 #include "common/presto/template_files.hpp"
 #include "common/system/installation.hpp"
 #include "helperd/host/gate.hpp"
+#include "helperd/slots/cluster/apptainer_image.hpp"
 #include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/start/start_contract.hpp"
 
@@ -65,7 +66,7 @@ StepCommand server_step(const ClusterSettings& settings, const ServerSettings& s
   if (settings.is_guarded) step.words.emplace_back("--presto-guard");
   step.environment[guarded_variable] = settings.is_guarded ? "1" : "";
   for (const auto& [name, value] : server.env_file) step.environment[env_file_prefix + name] = value;
-  if (server.image.empty()) return step;
+  if (server.image.empty() || is_apptainer_image(server.image)) return step;
   step.words.push_back("--container-image=" + server.image);
   step.words.push_back("--container-mounts=" + mounts_of(settings, server, run_folder));
   // These tell enroot's hooks what to bring into the image. Without GPUs, the hook for them fails.
@@ -75,6 +76,18 @@ StepCommand server_step(const ClusterSettings& settings, const ServerSettings& s
   if (is_worker && settings.outline.has_mellanox)
     step.environment.try_emplace("MELLANOX_VISIBLE_DEVICES", "all");
   return step;
+}
+
+// It ends srun's options.
+void add_start_program(StepCommand& step, const ClusterSettings& settings, const ServerSettings& server,
+                       const std::string& run_folder) {
+  if (is_apptainer_image(server.image)) {
+    std::ranges::move(
+        apptainer_words(server.image, mounts_of(settings, server, run_folder),
+                        &server == &settings.workers && settings.is_gpu_build, step.environment),
+        std::back_inserter(step.words));
+  }
+  step.words.push_back(start_program());
 }
 
 }  // namespace
@@ -98,8 +111,9 @@ StepCommand workers_step(const ClusterSettings& settings, const std::string& run
   options["coordinator"] = settings.server_uri();
   for (const auto& [name, value] : options)
     words.push_back(text("--presto-{}{}{}", name, value.empty() ? "" : "=", value));
-  words.insert(words.end(), {"--job-name=workers", "--task-epilog=" + start_program().string(),
-                             start_program(), settings.kind == WorkerKind::gpu ? "gpu-worker" : "worker"});
+  words.insert(words.end(), {"--job-name=workers", "--task-epilog=" + start_program().string()});
+  add_start_program(step, settings, settings.workers, run_folder);
+  words.emplace_back(settings.kind == WorkerKind::gpu ? "gpu-worker" : "worker");
   // The probe looks for UCX where this program does.
   const std::string& program = settings.kind == WorkerKind::java ? settings.launcher : settings.native_server;
   if (value_of(variables, "PRESTO_WORKER_PROGRAM").empty()) variables["PRESTO_WORKER_PROGRAM"] = program;
@@ -125,11 +139,12 @@ StepCommand coordinator_step(const ClusterSettings& settings, const std::string&
   const std::string folder = text("{}/{}", run_folder, coordinator_folder_name);
   put_on_coordinator_node(step, settings, "coordinator");
   step.environment[coordinator_port_variable] = std::to_string(settings.port);
+  add_start_program(step, settings, settings.coordinator, run_folder);
   // The last three repeat its config, for a launcher script that reads them from its arguments.
-  step.words.insert(step.words.end(), {start_program(), "coordinator", settings.launcher, "run",
-                                       text("--etc-dir={}/etc", folder), text("--data-dir={}/data", folder),
-                                       text("-Dhttp-server.http.port={}", settings.port),
-                                       "-Ddiscovery.uri=" + settings.server_uri()});
+  step.words.insert(step.words.end(),
+                    {"coordinator", settings.launcher, "run", text("--etc-dir={}/etc", folder),
+                     text("--data-dir={}/data", folder), text("-Dhttp-server.http.port={}", settings.port),
+                     "-Ddiscovery.uri=" + settings.server_uri()});
   return step;
 }
 

@@ -10,7 +10,9 @@
 #include "common/model/ports.hpp"
 #include "common/placement/plan_table.hpp"
 #include "common/probing/probe_session.hpp"
+#include "common/setup/container_command.hpp"
 #include "common/setup/task_view.hpp"
+#include "common/setup/worker_limits.hpp"
 #include "common/setup/worker_setup.hpp"
 #include "common/step/verdict.hpp"
 #include "common/system/limits.hpp"
@@ -101,7 +103,7 @@ int run_exec(const Invocation& invocation) {
   }
   Environment environment = parse_environment(environ);
   const TaskPlace place = find_task_place(invocation, environment);
-  const Request request = as_usage(
+  Request request = as_usage(
       [&] { return with_paths_expanded(with_workers(invocation.request(), place.slots), environment); });
   if (request.verify_is_typed && request.verify >= Verify::fabric) {
     refuse_usage(
@@ -118,6 +120,10 @@ int run_exec(const Invocation& invocation) {
   const Grant grant = derive_grant(inventory, {}, {view}, environment);
   const Plan placed = local_plan(request, inventory, grant, site, environment);
   Findings findings = placed.findings;
+  raise_limits();
+  findings += judge_limits(observe_worker_limits(), request, placed, site, environment, place.worker_count);
+  const std::string container = find_container_program(invocation.operands, environment);
+  if (!container.empty() && request.verify != Verify::off) findings += forgo_checks(request, container);
   if (place.worker_count > 1)
     refuse_unreachable_addresses(findings, placed.fabric, place.worker_count > place.slots, false);
   const bool is_refused = has_error(findings);
@@ -132,7 +138,6 @@ int run_exec(const Invocation& invocation) {
   worker.slot.http_port = choose_http_port(request, site, place.slot);
   worker.node_id = presto_node_id(worker.node, worker.slot.http_port);
 
-  raise_memlock_limit();
   const WorkerSetup setup = set_up_worker(request, site, worker, environment);
   findings = setup.findings;
   if (request.bind != Bind::off)
@@ -140,6 +145,7 @@ int run_exec(const Invocation& invocation) {
   for (const auto& [name, value] : setup.variables) environment[name] = value;
   if (!has_error(findings))
     findings += check_own_slot(request, site, worker, invocation.operands[0], environment);
+  if (!container.empty()) environment.merge(copies_for_apptainer(setup.variables));
   tell(findings, place);
   if (request.verbose) print_message(render_placement({worker}));
   if (!has_error(findings)) mark_worker_started(setup.claim);

@@ -45,7 +45,7 @@ prepare_cgroups() {
 }
 
 start_services() {
-  ulimit -l unlimited
+  ulimit -l unlimited -n 131072
   install -d -o spank-presto -g spank-presto /run/spank-presto
   setpriv --reuid spank-presto --regid spank-presto --clear-groups "$PREFIX/sbin/presto-helperd" &
   (umask 077 && printf 'test-key-%064d' 0 > /run/cluster/munge.key)
