@@ -10,6 +10,7 @@ function(presto_install_template name folder)
 endfunction()
 
 install(DIRECTORY aws sbatch DESTINATION share/spank-presto USE_SOURCE_PERMISSIONS)
+install(PROGRAMS health-check DESTINATION share/spank-presto)
 install(FILES helperd.toml DESTINATION share/spank-presto)
 install(FILES presto-slots.bash DESTINATION share/bash-completion/completions RENAME presto-slots)
 presto_install_template(plugstack.conf share/spank-presto)

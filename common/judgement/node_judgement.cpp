@@ -83,10 +83,11 @@ std::optional<Finding> judge_verbs_port(const VerbsSeen& verbs, const VerbsPortS
              port.provider));
   }
   if (port.state != "ACTIVE") {
-    return make_finding(Code::verbs_port_down, text("the port is {}, not ACTIVE", port.state),
-                        port.state == "INIT"
-                            ? "The link is up but no subnet manager has configured it. Start one."
-                            : "Check its cable and switch port, or choose others with --presto-rails.");
+    return make_finding(
+        Code::verbs_port_down, text("the port is {}, not ACTIVE", port.state),
+        port.state == "INIT"     ? "The link is up but no subnet manager has configured it. Start one."
+        : port.provider == "efa" ? "Reboot or replace the instance, or choose others with --presto-rails."
+                                 : "Check its cable and switch port, or choose others with --presto-rails.");
   }
   if (!port.register_error.empty() && !memlock_too_low) {
     return make_finding(Code::verbs_register_failed, "cannot register memory: " + port.register_error,

@@ -42,6 +42,7 @@ class Decision {
 
   // Before it says `start` or `refuse`, it writes the run folder and tells the user.
   StepOrder decide();
+  const Findings& findings() const { return findings_; }
 
   double share_of_mesh_done() const;  // 0 without a mesh
 

@@ -161,8 +161,10 @@ StepOrder Leader::share_decision() {
   if (planned_rounds_left_ <= 0 && !attempt_.has_fault()) check_tasks();
   if (decision_) {
     const StepOrder decided = decision_->decide();
-    if (decided.kind == StepOrder::Kind::start) srun_.send({to_srun::start});
-    if (decided.kind == StepOrder::Kind::refuse) srun_.send({to_srun::refuse});
+    if (decided.kind == StepOrder::Kind::start)
+      srun_.send({to_srun::start, pack_findings(decision_->findings())});
+    if (decided.kind == StepOrder::Kind::refuse)
+      srun_.send({to_srun::refuse, pack_findings(decision_->findings())});
     srun_.put(word_topic, encode_step_order(decided));
   }
   return decode_step_order(srun_.end_round());

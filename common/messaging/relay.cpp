@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "common/base/format.hpp"
+#include "common/base/host_range.hpp"
+#include "common/messaging/node_blame.hpp"
 #include "common/messaging/task_loop.hpp"
 
 namespace presto {
@@ -65,6 +67,8 @@ void Relay::introduce(int peer, const Message& hello) {
   node_of_peer_[peer] = number;
   fair_wait_ = Deadline(step_.timeout);
   if (hello[0] == to_srun::greet) node.greeter = peer;
+  if (hello[0] == to_srun::greet && has_shared_evidence_)
+    send(peer, {from_srun::evidence, pack_findings(node.evidence)});
   if (hello[0] == to_srun::lead && !std::exchange(node.has_led, true)) {
     node.leader = peer;
     ++leaders_connected_;
@@ -116,7 +120,7 @@ void Relay::receive(int peer, const Message& message) {
   } else if (verb == to_srun::progress) {
     if (step_.shows_progress) host_.tell_user(message.at(1));
   } else if (verb == to_srun::start || verb == to_srun::refuse) {
-    if (!is_abandoned_) verdict_ = verb;
+    if (!is_abandoned_) take_verdict(message);
     // A node that is lost from now on would hold srun for ever.
     if (verb == to_srun::refuse) end_step_within(std::max(step_.timeout, 10s) + time_to_tidy_up);
   } else if (verb == to_srun::fail) {
@@ -255,6 +259,49 @@ void Relay::answer_overdue() {
   }
 }
 
+void Relay::take_verdict(const Message& message) {
+  verdict_ = message[0];
+  const Findings findings = unpack_findings(message.at(1));
+  share_evidence(findings);
+  if (const Findings way = way_past(findings); !way.empty()) host_.tell_user(render_findings(way));
+}
+
+// By way of the greeters, since a leader may be in a container, or gone.
+void Relay::share_evidence(const Findings& findings) {
+  constexpr std::size_t most_of_one_node = 8;
+  if (std::exchange(has_shared_evidence_, true)) return;
+  std::map<std::string, Findings> of_nodes;
+  for (const Finding& finding : findings) {
+    if (!is_evidence_against_nodes(finding, nodes_.size())) continue;
+    for (const std::string& name : finding.nodes) {
+      if (of_nodes[name].size() < most_of_one_node)
+        of_nodes[name] += make_finding(finding.code, finding.severity, finding.message, "");
+    }
+  }
+  for (Node& node : nodes_) {
+    node.evidence = std::move(of_nodes[node.name]);
+    if (node.greeter) send(*node.greeter, {from_srun::evidence, pack_findings(node.evidence)});
+  }
+}
+
+// The options hold inside a job and outside, when they come after those that srun had.
+Findings Relay::way_past(const Findings& findings) {
+  if (!has_error(findings) || !has_heard_a_node()) return {};
+  const NodeNames names = host_.node_names(host_list_);
+  const NodeNames blamed = nodes_named_by(errors_of_some_nodes(findings, names));
+  if (blamed.empty()) return {};
+  const NodeNames others = nodes_without(names, blamed);
+  const bool has_own_list = step_.has_node_list || step_.excluded.find('/') != std::string::npos;  // a file
+  std::string options = text("--nodes={} ", others.size());
+  options += has_own_list ? "--nodelist=" + host_range(others)
+                          : text("--exclude={}{}{}", step_.excluded, step_.excluded.empty() ? "" : ",",
+                                 host_range(blamed));
+  int tasks = 0;
+  for (const Node& node : nodes_) tasks += std::ranges::binary_search(blamed, node.name) ? 0 : node.slots;
+  if (step_.has_task_total) options += text(" --ntasks={}", tasks);
+  return {way_past_nodes(blamed, others.size(), "srun", options)};
+}
+
 // Further causes count only if they are of the first one's kind: the rest follow from it.
 void Relay::abandon(Findings causes) {
   if (verdict_ == to_srun::refuse) causes.clear();
@@ -264,6 +311,7 @@ void Relay::abandon(Findings causes) {
   }
   untold_ += std::move(causes);
   if (std::exchange(is_abandoned_, true)) return;
+  share_evidence(untold_);
   must_end_step_ = true;
   end_step_within(time_to_tidy_up);
   for (const Node& node : nodes_) {
@@ -296,7 +344,9 @@ void Relay::settle() {
 }
 
 void Relay::tell_untold() {
-  if (!untold_.empty()) host_.tell_user(render_findings(merge_findings(std::exchange(untold_, {}))));
+  Findings findings = merge_findings(std::exchange(untold_, {}));
+  if (is_abandoned_) findings += way_past(findings);
+  if (!findings.empty()) host_.tell_user(render_findings(findings));
 }
 
 void Relay::finish() {

@@ -29,7 +29,7 @@ inline constexpr const char* overdue = "overdue";  // it has waited for the othe
 inline constexpr const char* get = "get";          // topic, and a node or else all
 inline constexpr const char* tell = "tell";        // lines for the user, and those of them that are errors
 inline constexpr const char* progress = "progress";  // a line for a terminal
-inline constexpr const char* refuse = "refuse";      // the verdict, whose cause has been told
+inline constexpr const char* refuse = "refuse";      // the verdict, with its findings, which have been told
 inline constexpr const char* start = "start";
 inline constexpr const char* fail = "fail";    // findings: the node cannot go on to a verdict
 inline constexpr const char* stuck = "stuck";  // one of the node's processes will not end by itself
@@ -45,6 +45,8 @@ inline constexpr const char* open = "open";  // all have entered; with the first
 inline constexpr const char* wait = "wait";  // that many more milliseconds
 inline constexpr const char* values = "values";
 inline constexpr const char* abandon = "abandon";  // there will be no verdict, and srun tells why
+inline constexpr const char* evidence =
+    "evidence";  // to a greeter: the findings that its daemon should hear of
 }  // namespace from_srun
 
 inline constexpr const char* word_topic = "word";
@@ -76,6 +78,11 @@ struct RelayedStep {
   bool has_container = false;
   bool is_redirected = false;  // the first task's standard error has the warnings, and is not srun's
   bool shows_progress = false;
+
+  // What srun was told that bears on leaving nodes out.
+  std::string excluded;
+  bool has_node_list = false;
+  bool has_task_total = false;
 };
 
 // A round opens for all nodes or for none, since only the relay decides that. The deadline is kept by the
@@ -109,6 +116,7 @@ class Relay {
     std::optional<Message> entry;
     std::map<std::string, std::string> values;  // by topic, as of the last round that opened
     std::optional<std::string> record;
+    Findings evidence;
   };
 
   void introduce(int peer, const Message& hello);
@@ -123,6 +131,9 @@ class Relay {
   void answer_overdue();
   void name_missing_nodes();
   std::vector<std::string> names_of(const std::vector<int>& nodes);
+  void take_verdict(const Message& message);
+  void share_evidence(const Findings& findings);
+  Findings way_past(const Findings& findings);
   void abandon(Findings causes);
   void end_step_within(std::chrono::milliseconds grace);
   void tell_untold();
@@ -142,6 +153,7 @@ class Relay {
   bool all_forked_ = false;
   std::string verdict_;
   bool is_abandoned_ = false;
+  bool has_shared_evidence_ = false;
   bool must_end_step_ = false;  // as soon as the leaders have left
   Findings untold_;
   std::optional<Findings> unless_judged_{Findings{}};

@@ -116,6 +116,8 @@ std::string remedy_for_missing(const PartialPlan& partial, const FabricPorts& po
                 join(partial.inventory.driverless_efas, ", "));
   }
   if (!names_of_rails_where(rails, &Rail::down).empty()) {
+    if (fabric == Fabric::efa)
+      return "An EFA has no cable to check. Reboot the instance, and replace it if the device stays down.";
     return fabric == Fabric::ib ? "Check the cables and the subnet manager (ibstat)."
                                 : "Check the cables, and that the ports' interfaces are up (rdma link).";
   }
@@ -132,7 +134,10 @@ std::string remedy_for_missing(const PartialPlan& partial, const FabricPorts& po
   if (fabric != Fabric::efa) {
     return "Check that the card's driver is loaded (rdma link), or name another fabric in --presto-ucx.";
   }
-  return how_to_attach_efas(expected.cards.indexes(std::max(expected.count, 1))) +
+  const bool may_be_login = rails.empty() && !efa_cards_of(partial.inventory.instance_type);
+  return (may_be_login ? "On a login node, run this on a compute node instead, with srun. On a compute node: "
+                       : "") +
+         how_to_attach_efas(expected.cards.indexes(std::max(expected.count, 1))) +
          (rails.empty() ? "" : " If fewer are intended, set the expected rails in helperd.toml.");
 }
 

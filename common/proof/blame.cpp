@@ -239,6 +239,11 @@ Finding place_finding(Finding finding, const std::vector<const ProofNode*>& node
                       const std::vector<std::string>& rails) {
   for (const ProofNode* node : nodes) finding.nodes.push_back(node->name);
   if (rails.empty()) return finding;
+  if (finding.code == Code::rail_silent && nodes.size() == 1 && nodes.front()->fabric == Fabric::efa) {
+    finding.fix =
+        "The other EFAs work, so the fault is this one's. Reboot the instance, and replace it if that "
+        "does not help.";
+  }
   finding.message = text("rail{} {}: {}", rails.size() > 1 ? "s" : "", join(rails, ", "), finding.message);
   int index = 0;
   for (const ProofSlot& slot : nodes.front()->slots) {

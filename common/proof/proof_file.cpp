@@ -56,6 +56,7 @@ std::string render_proof_file(const Proof& proof) {
                                    {"rail", reading.rail},
                                    {"round", number},
                                    {"payload_bytes", reading.expected_bytes},
+                                   {"rate_gbps", reading.rate_gbps},
                                    {"counters", reading.counted}}));
       }
     }

@@ -63,6 +63,10 @@ RawAnswer ask_for_launch(const std::string& socket_path, const LaunchQuery& quer
   return ask_daemon(socket_path, encode_launch_query(query), deadline);
 }
 
+void tell_of_blame(const std::string& socket_path, const BlameQuery& blame, const Deadline& deadline) {
+  ask_daemon(socket_path, encode_query(blame), deadline);
+}
+
 StatusAnswer ask_for_status(const std::string& socket_path, const Deadline& deadline,
                             const StatusQuery& query) {
   return parse_status_answer(ask_daemon(socket_path, encode_query(query), deadline).bytes);

@@ -22,4 +22,7 @@ RawAnswer ask_for_launch(const std::string& socket_path, const LaunchQuery& quer
 StatusAnswer ask_for_status(const std::string& socket_path, const Deadline& deadline,
                             const StatusQuery& query = {});
 
+// For anyone. Throws Refusal if the daemon is down or hung.
+void tell_of_blame(const std::string& socket_path, const BlameQuery& blame, const Deadline& deadline);
+
 }  // namespace presto

@@ -18,8 +18,9 @@ PRESTO_JSON_FIELDS(LeaseHolder, job_id, step_id, user_id, since)
 PRESTO_JSON_FIELDS(LeaseStatus, http_ports, holder)
 PRESTO_JSON_FIELDS(DaemonCounters, launches, launches_refused, bad_requests, connections_dropped, discoveries,
                    probes)
+PRESTO_JSON_FIELDS(HistoryEntry, time, code, severity, job_id, step_id, user_id, message)
 PRESTO_JSON_FIELDS(StatusAnswer, version, started, config, findings, inventory, site, health, checked, leases,
-                   counters)
+                   counters, history)
 
 namespace {
 
@@ -70,6 +71,24 @@ LaunchQuery launch_query_from(const Json& body) {
   if (body.contains("base_port"))
     query.base_port = number_field(body, "base_port", lowest_port, highest_port);
   return query;
+}
+
+// It goes into the admin's log and terminal, and must fit a request even if every letter is escaped.
+std::string plain_and_brief(std::string words) {
+  constexpr std::size_t most_letters = 300;
+  words.resize(std::min(words.size(), most_letters));
+  std::ranges::replace_if(
+      words, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return words;
+}
+
+// Only a code of the table, which also bounds the metrics' labels.
+BlameQuery blame_query_from(const Json& body) {
+  const auto sent = body.at("finding").get<Finding>();
+  if (sent.code == Code::of_later_release || sent.severity == Severity::note)
+    throw std::invalid_argument("it tells of no known fault");
+  return {number_field<std::uint32_t>(body, "job_id"), number_field<std::uint32_t>(body, "step_id"),
+          make_finding(sent.code, sent.severity, plain_and_brief(sent.message), "")};
 }
 
 // The 7 bytes of "0-65535" become 256 KiB as an IdSet, so the cap on an answer's size does not bound this.
@@ -140,6 +159,13 @@ std::string encode_launch_query(const LaunchQuery& query) {
 }
 
 std::string encode_query(const HelperQuery& query) {
+  if (const auto* blame = std::get_if<BlameQuery>(&query)) {
+    const Finding& found = blame->finding;
+    const Finding brief{
+        .code = found.code, .severity = found.severity, .message = plain_and_brief(found.message)};
+    return encode_message("blame",
+                          {{"job_id", blame->job_id}, {"step_id", blame->step_id}, {"finding", brief}});
+  }
   const auto* status = std::get_if<StatusQuery>(&query);
   return status != nullptr ? encode_message("status", {{"recheck", status->recheck}})
                            : encode_launch_query(std::get<LaunchQuery>(query));
@@ -153,6 +179,10 @@ std::string encode_answer(const StatusAnswer& answer) {
   return encode_message("status", answer);
 }
 
+std::string encode_receipt() {
+  return encode_message("blame", Json::object());
+}
+
 std::string encode_refusal(const Finding& finding) {
   return encode_message("refusal", finding);
 }
@@ -161,6 +191,7 @@ HelperQuery parse_query(std::string_view bytes) {
   try {
     const Json message = decode_message(bytes, max_request_bytes);
     if (message.contains("launch")) return launch_query_from(message.at("launch"));
+    if (message.contains("blame")) return blame_query_from(message.at("blame"));
     if (message.contains("status"))
       return StatusQuery{.recheck = message.at("status").value("recheck", false)};
     throw std::invalid_argument("it asks for neither launch nor status");

@@ -34,7 +34,14 @@ struct StatusQuery {
   bool recheck = false;  // run the probe first, and answer when it has ended
 };
 
-using HelperQuery = std::variant<LaunchQuery, StatusQuery>;
+// A step has found this about the node. Only its code, its severity and the start of its message are sent.
+struct BlameQuery {
+  std::uint32_t job_id = 0;
+  std::uint32_t step_id = 0;
+  Finding finding;
+};
+
+using HelperQuery = std::variant<LaunchQuery, StatusQuery, BlameQuery>;
 
 // What the daemon's own probe last found wrong with one verbs port.
 struct RailHealth {
@@ -67,6 +74,17 @@ struct LeaseStatus {
   std::optional<LeaseHolder> holder;  // nothing for another user's, or where the record was lost
 };
 
+struct HistoryEntry {
+  std::int64_t time = 0;  // Unix time
+  std::string code;
+  std::string severity;
+  // The rest is nothing for another user's.
+  std::optional<std::uint32_t> job_id;
+  std::optional<std::uint32_t> step_id;
+  std::optional<std::uint32_t> user_id;
+  std::optional<std::string> message;
+};
+
 // Since the daemon started.
 struct DaemonCounters {
   std::uint64_t launches = 0;
@@ -88,6 +106,7 @@ struct StatusAnswer {
   std::optional<std::int64_t> checked;  // Unix time of `health`; nothing while the probe has yet to tell
   std::vector<LeaseStatus> leases;
   DaemonCounters counters;
+  std::vector<HistoryEntry> history;
 };
 
 // Each ends with its line feed.
@@ -95,6 +114,7 @@ std::string encode_launch_query(const LaunchQuery& query);
 std::string encode_query(const HelperQuery& query);
 std::string encode_answer(const LaunchAnswer& answer);
 std::string encode_answer(const StatusAnswer& answer);
+std::string encode_receipt();
 std::string encode_refusal(const Finding& finding);
 
 // These take any bytes and throw nothing but Refusal. For a refusal by the daemon, that carries its finding.
@@ -105,5 +125,7 @@ StatusAnswer parse_status_answer(std::string_view bytes);
 [[noreturn]] void refuse_answer(const std::string& fault);
 
 void to_json(Json& json, const StatusAnswer& answer);
+void to_json(Json& json, const HistoryEntry& entry);
+void from_json(const Json& json, HistoryEntry& entry);
 
 }  // namespace presto

@@ -19,12 +19,28 @@ PRESTO_JSON_FIELDS(WorkerRecord, worker, slot, intent, not_heard_because, progra
                    wait_status, run_ms, cpu_ms, peak_memory_bytes, memory_by_numa_node,
                    resident_bytes_when_measured, gpu)
 PRESTO_JSON_FIELDS(NodeRecord, node, fabric, node_count, image, kernel, updated, ended, recorder_cpu_ms,
-                   workers, traffic)
+                   workers, traffic, lost_rails)
 
 bool is_stale(const NodeRecord& record, std::int64_t now) {
   // Many times the pause between two saves, which leaves room for clocks that differ.
   constexpr std::int64_t stale_after_seconds = 180;
   return record.updated <= now - stale_after_seconds;
+}
+
+Finding lost_rail(const std::string& node, const std::string& rail, const std::string& state) {
+  Finding finding =
+      make_finding(Code::rail_lost, text("rail {} {}", rail, state),
+                   "Queries that need it fail or hang. Tell the admin. With --nodes or --min-nodes, "
+                   "presto-slots cluster restart goes on without the node.");
+  finding.nodes = {node};
+  return finding;
+}
+
+Findings find_lost_rails(const NodeRecord& record) {
+  Findings findings;
+  for (const auto& [rail, milliseconds] : record.lost_rails)
+    findings += lost_rail(record.node, rail, text("went down {} s into the run", milliseconds / 1000));
+  return findings;
 }
 
 std::string socket_name(const std::string& address, int port) {

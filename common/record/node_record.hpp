@@ -10,6 +10,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/id_set.hpp"
+#include "common/model/finding.hpp"
 #include "common/model/worker.hpp"
 #include "common/record/traffic.hpp"
 
@@ -74,11 +75,16 @@ struct NodeRecord {
   std::uint64_t recorder_cpu_ms = 0;
   std::vector<WorkerRecord> workers;
   Traffic traffic;
+  std::map<std::string, std::uint64_t> lost_rails;  // when each was first seen down, in ms of the run
   bool has_end_mark = false;  // beside the file, not in it; without `ended`, the record is cut short
 };
 
 // Whether its recorder has not saved for so long that it must be gone. `now` is Unix time.
 bool is_stale(const NodeRecord& record, std::int64_t now);
+
+// `state` completes "rail NAME ...".
+Finding lost_rail(const std::string& node, const std::string& rail, const std::string& state);
+Findings find_lost_rails(const NodeRecord& record);
 
 // "192.0.2.1:10003" or "[2001:db8::1]:10003".
 std::string socket_name(const std::string& address, int port);

@@ -19,6 +19,9 @@ the fabric's kind. *presto-slots* plans and checks slots with the same code as t
 Slurm for that. An option that it shares with *srun*(1) may also be spelled with the prefix *--presto-*.
 Where Slurm is installed, the site's defaults for those options are read from _plugstack.conf_.
 
+*presto-slots survey* checks and measures every node and link of a Slurm job, past all faults, and lists the sound
+nodes.
+
 *presto-slots cluster* runs a whole Presto cluster inside a Slurm job: a coordinator on one node, and workers on
 every node through the plugin. *cluster run* starts it, runs a client and stops it, and is what the sbatch templates
 in _share/spank-presto/sbatch_ call. *cluster up* leaves it running until *cluster down*. Each cluster keeps its

@@ -16,6 +16,8 @@
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
 #include "common/messaging/relay.hpp"
+#include "common/model/plugin_settings.hpp"
+#include "common/protocol/helper_client.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "common/system/tcp_sockets.hpp"
 #include "common/system/worker_exits.hpp"
@@ -52,14 +54,20 @@ bool leave_slurmstepd() {
 
 // Tells srun that this node has the plugin, and stays until every task has reached it. One that hangs before
 // that is still called slurmstepd, so proctrack/linuxproc would never kill it, and Slurm would drain the
-// node.
+// node. It also stays for the verdict, of which it tells the daemon.
 void greet(const StepDescription& step) {
   const WorkerExits tasks(descriptor_of(AgentDescriptor::exits), step.slot_count());
   const Deadline deadline(std::chrono::seconds(30));
   MessageSocket srun = call_srun(step, to_srun::greet, deadline);
   srun.flush(deadline);
-  while (!tasks.awaited_tasks().empty()) {
-    if (!srun.receive(Deadline(std::chrono::milliseconds(50))) && !srun.has_ended()) continue;
+  for (bool has_verdict = false; !has_verdict || !tasks.awaited_tasks().empty();) {
+    const std::optional<Message> message = srun.receive(Deadline(std::chrono::milliseconds(50)));
+    if (message && message->front() == from_srun::evidence) {
+      tell_daemon(step, unpack_findings(message->at(1)));
+      has_verdict = true;
+      continue;
+    }
+    if (!message && !srun.has_ended()) continue;
     for (const pid_t task : tasks.awaited_tasks()) {
       if (task > 0) ::kill(task, SIGKILL);
     }
@@ -108,6 +116,19 @@ MessageSocket call_srun(const StepDescription& step, const char* role, const Dea
   link.send({role, relay_version, std::to_string(step.node), step.node_name,
              std::to_string(step.slot_count()), value_of(step.submitted, "SLURM_STEP_NODELIST")});
   return link;
+}
+
+void tell_daemon(const StepDescription& step, const Findings& findings) {
+  const Deadline deadline(std::chrono::seconds(1));
+  try {
+    for (const Finding& finding : findings) {
+      tell_of_blame(
+          parse_plugin_settings(step.plugin_arguments).socket,
+          {static_cast<std::uint32_t>(step.job_id), static_cast<std::uint32_t>(step.step_id), finding},
+          deadline);
+    }
+  } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the user has been told of a daemon that is down
+  }
 }
 
 void finish_role() {

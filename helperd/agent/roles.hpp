@@ -14,6 +14,9 @@ constexpr int descriptor_of(AgentDescriptor place) {
 // Connects to srun's relay, and says who calls. Throws Refusal.
 MessageSocket call_srun(const StepDescription& step, const char* role, const Deadline& deadline);
 
+// For the node's history. Only a role on the host can reach the daemon.
+void tell_daemon(const StepDescription& step, const Findings& findings);
+
 // A child of the task in `parent_slot`: plans, checks and proves the node, and gives the tasks their orders.
 // It has `handed` words where another leader has started it in the workers' container.
 [[noreturn]] void lead(const StepDescription& step, int parent_slot, const std::vector<std::string>& handed);

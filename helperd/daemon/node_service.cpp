@@ -32,6 +32,7 @@ NodeService::NodeService(EventLoop& loop, const std::string& config_path, const 
       started_(std::time(nullptr)),
       site_(load_site(config_path_)),
       leases_(run_folder + "/leases"),
+      blames_(run_folder + "/history.json"),
       monitor_(loop, counters_) {
   rediscover();
   if (discovery_failure_) throw Refusal(*discovery_failure_);
@@ -39,6 +40,10 @@ NodeService::NodeService(EventLoop& loop, const std::string& config_path, const 
 
 std::optional<Reply> NodeService::respond(const Call& call) {
   if (const auto* query = std::get_if<StatusQuery>(&call.query)) return status(call, *query);
+  if (const auto* blame = std::get_if<BlameQuery>(&call.query)) {
+    blames_.add(*blame, call.user);
+    return Reply{encode_receipt()};
+  }
   if (call.user != 0) {
     ++counters_.bad_requests;
     throw Refusal(make_finding(Code::daemon_denied, "only root may lease ports from presto-helperd",
@@ -89,7 +94,8 @@ std::optional<Reply> NodeService::status(const Call& call, const StatusQuery& qu
                       .site = site_,
                       .health = monitor_.health(),
                       .checked = monitor_.checked(),
-                      .counters = counters_};
+                      .counters = counters_,
+                      .history = blames_.list_for(call.user)};
   if (discovery_failure_) answer.findings += *discovery_failure_;
   answer.findings += leases_.findings();
   try {

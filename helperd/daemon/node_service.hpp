@@ -6,6 +6,7 @@
 
 #include "helperd/daemon/health_monitor.hpp"
 #include "helperd/daemon/lease_book.hpp"
+#include "helperd/daemon/node_history.hpp"
 #include "helperd/daemon/port_history.hpp"
 #include "helperd/daemon/server.hpp"
 
@@ -35,6 +36,7 @@ class NodeService {
   Site site_;
   Findings config_findings_;
   LeaseBook leases_;
+  NodeHistory blames_;
   Inventory inventory_;
   Clock::time_point refreshed_;
   std::optional<Finding> discovery_failure_;

@@ -1,5 +1,5 @@
-// presto-relay gate SERVER, and presto-relay forward SERVER RUN_FOLDER: see relay.hpp. `presto-slots cluster`
-// starts both, and SERVER is the coordinator's URI.
+// presto-relay gate SERVER, forward SERVER RUN_FOLDER, rails or watch-rails: see relay.hpp. `presto-slots
+// cluster` starts them, and SERVER is the coordinator's URI.
 #include <unistd.h>
 
 #include <csignal>
@@ -33,6 +33,10 @@ int main(int argc, char** argv) {
   ::sigaddset(&only_sigpipe, SIGPIPE);
   ::sigprocmask(SIG_SETMASK, &only_sigpipe, nullptr);
   try {
+    if (argc == 2 && std::string_view(argv[1]).ends_with("rails")) {
+      presto::print_rail_readings(std::string_view(argv[1]) == "watch-rails");
+      return 0;
+    }
     presto::run_relay({argv + 1, argv + argc});
   } catch (...) {
     presto::print_findings({presto::finding_of_current_exception()});

@@ -18,6 +18,10 @@ namespace presto {
 // goes on in the background for as long as the gate does. Throws Refusal.
 void run_forwarder(const Gate& gate, const std::string& target);
 
+// For `cluster status`: a line for each RDMA port and each interface of this node, and one that ends the
+// reading.
+void print_rail_readings(bool repeats);
+
 inline constexpr std::chrono::seconds relay_patience{10};
 
 // A request that the gate answers, and whose connection it then keeps open.

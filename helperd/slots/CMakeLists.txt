@@ -15,6 +15,6 @@ function(presto_commands name)
 endfunction()
 
 presto_commands(node_commands FOLDERS check doctor exec fabric plan status LINKED presto_protocol presto_setup presto_trial)
-presto_commands(cluster FOLDERS cluster LINKED presto_client presto_record_files)
+presto_commands(cluster FOLDERS cluster survey LINKED presto_client presto_launch presto_record_files)
 presto_commands(queries FOLDERS run_sql wait LINKED presto_client)
 presto_commands(report FOLDERS report LINKED presto_record_files)

@@ -25,6 +25,7 @@ namespace {
 
 // So that a hung daemon is named within 5 s of the srun.
 constexpr std::chrono::seconds daemon_patience{3};
+constexpr std::chrono::seconds greeter_patience{1};
 constexpr std::chrono::seconds recorder_patience{5};
 constexpr std::chrono::seconds conclusion_patience{25};  // a little more than the agent's own deadlines
 
@@ -199,6 +200,8 @@ void note_task_exit(spank_t spank, Step& step) {
   if (!is_last) return;
   // Before srun learns of the end, so that the next step finds the ports free.
   step.lease.reset();
+  // It may still be telling the daemon why the step was refused.
+  end_host_agent(step.greeter_lifeline, greeter_patience);
   // The recorder holds the tasks' output open, and the step cannot end before that is closed.
   if (step.is_recorded) ::shutdown(step.terminals.first.get(), SHUT_WR);
   end_host_agent(step.recorder_lifeline, recorder_patience);

@@ -102,7 +102,10 @@ void prepare_srun(SlurmOptions& slurm, const Request& request, const PluginSetti
   launch = new Launch{.step = {.timeout = request.timeout,
                                .has_container = asks_for_container(line),
                                .is_redirected = slurm.any_set({"output", "error"}),
-                               .shows_progress = ::isatty(STDERR_FILENO) != 0},
+                               .shows_progress = ::isatty(STDERR_FILENO) != 0,
+                               .excluded = value_of(line.options, "exclude"),
+                               .has_node_list = line.options.contains("nodelist"),
+                               .has_task_total = line.options.contains("ntasks")},
                       .has_io_files = slurm.any_set({"input", "output", "error"})};
   ::on_exit(close_launch, nullptr);
   tell_nodes(redirected_variable, launch->step.is_redirected ? "1" : "");

@@ -2,9 +2,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/model/rail_name.hpp"
 #include "common/record/secrets.hpp"
 #include "common/record/ucx_log.hpp"
 #include "common/record_files/record_files.hpp"
+#include "common/system/files.hpp"
 #include "helperd/agent/background.hpp"
 #include "helperd/agent/record/cpu_budget.hpp"
 #include "helperd/agent/record/node_sampler.hpp"
@@ -26,7 +28,8 @@ void keep_in_memory(const NodeRecord& latest) {
 
 class Recorder {
  public:
-  Recorder(LogListener& listener, NodeSampler& sampler) : listener_(listener), sampler_(sampler) {}
+  Recorder(const StepDescription& step, LogListener& listener, NodeSampler& sampler)
+      : step_(step), listener_(listener), sampler_(sampler) {}
 
   void run();
 
@@ -38,19 +41,44 @@ class Recorder {
     budget.charge(std::chrono::microseconds(cpu_microseconds(RUSAGE_SELF) - before), Deadline::Clock::now(),
                   sampler_.age());
   }
+  bool notes_lost_rail();
+  NodeRecord latest_record() const;
   void save(int run_folder);
 
+  const StepDescription& step_;
   LogListener& listener_;
   NodeSampler& sampler_;
+  std::map<std::string, std::uint64_t> lost_rails_;
   std::future<void> saving_;
   Deadline save_due_{{}};
 };
 
+// True if one has gone down since the last look.
+bool Recorder::notes_lost_rail() {
+  Findings news;
+  for (const DeviceTraffic& device : sampler_.record().traffic.devices) {
+    if (!device.is_rail || lost_rails_.contains(device.device)) continue;
+    if (read_attribute(parse_rail_name(device.device).port_folder() + "/state").find("ACTIVE") !=
+        std::string::npos)
+      continue;
+    lost_rails_[device.device] = sampler_.record().traffic.milliseconds.back();
+    news += lost_rail(step_.node_name, device.device, "went down under the workers");
+  }
+  tell_daemon(step_, news);
+  return !news.empty();
+}
+
+NodeRecord Recorder::latest_record() const {
+  NodeRecord latest = sampler_.record();
+  latest.lost_rails = lost_rails_;
+  return latest;
+}
+
 // A failure leaves the last file as it was, and is told at the end if it lasts.
 void Recorder::save(int run_folder) {
-  keep_in_memory(sampler_.record());
+  keep_in_memory(latest_record());
   if (saving_.valid() && !ends_by(saving_, Deadline({}))) return;
-  saving_ = in_background([run_folder, latest = sampler_.record()] {
+  saving_ = in_background([run_folder, latest = latest_record()] {
     save_node_record(open_record_folder(run_folder).get(), latest);
   });
   ends_by(saving_, Deadline(shortest_sample_pause));
@@ -68,7 +96,10 @@ void Recorder::run() {
     const auto pause =
         std::clamp<Clock::duration>(sampler_.age() / 2, shortest_sample_pause, usual_sample_pause);
     const Heard heard = listener_.await(earliest, std::max(earliest, Clock::now() + pause));
-    charged_to(sampling, [&] { sampler_.sample(heard); });
+    charged_to(sampling, [&] {
+      sampler_.sample(heard);
+      if (notes_lost_rail()) save_due_ = Deadline({});
+    });
     if (heard.finished) break;
     // The counters start with the first worker, so that one is not kept waiting for.
     if (heard.workers.empty()) continue;
@@ -77,7 +108,7 @@ void Recorder::run() {
     if (heard.has_news || save_due_.passed()) charged_to(sampling, [&] { save(heard.folder); });
     earliest = std::max(Clock::now() + shortest_sample_pause, sampling.free_at());
   }
-  NodeRecord whole = sampler_.record();
+  NodeRecord whole = latest_record();
   whole.ended = !whole.workers.empty();
   keep_in_memory(whole);
   if (saving_.valid()) ends_by(saving_, Deadline(std::chrono::seconds(1)));
@@ -103,7 +134,7 @@ void record(const StepDescription& step) {
     }
   }).detach();
   try {
-    Recorder(listener, sampler).run();
+    Recorder(step, listener, sampler).run();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the last record that was kept stands, and is not whole
   }
   finish_role();

@@ -5,6 +5,8 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/messages_to_user.hpp"
+#include "helperd/command/command.hpp"
 #include "helperd/host/program_output.hpp"
 
 namespace presto {
@@ -53,6 +55,25 @@ int requested_gpus_per_node(const Environment& environment) {
       std::max<std::int64_t>({number("SLURM_NTASKS") / nodes, number("SLURM_NTASKS_PER_NODE"), 1});
   return static_cast<int>(std::max(
       {number("SLURM_GPUS_PER_NODE"), number("SLURM_GPUS") / nodes, gpus_per_task(environment) * tasks}));
+}
+
+std::string ask_for_outline(const std::string& node, const Environment& environment) {
+  std::vector<std::string> words{
+      "/bin/sh", "-c",
+      "echo \" numa=$(lscpu --parse=NODE | grep -v '^#' | sort -u | wc -l) gpus=$SLURM_GPUS_ON_NODE\" "
+      "$(test -d /sys/module/mlx5_core && echo mellanox=yes) $(test -d /sys/module/efa && echo efa=yes)"};
+  if (value_of(environment, "SLURMD_NODENAME") != node) {
+    std::vector<std::string> srun{"env"};
+    for (const auto& [name, value] : environment) {
+      if (asks_for_gpus(name)) srun.push_back("--unset=" + name);
+    }
+    srun.insert(srun.end(),
+                {"srun", "--presto-workers=off", "--job-name=outline", "--overlap", "--export=ALL"});
+    if (requested_gpus_per_node(environment) > 0) srun.emplace_back("--gres=none");
+    std::ranges::copy(one_task_on(node), std::back_inserter(srun));
+    words.insert(words.begin(), srun.begin(), srun.end());
+  }
+  return program_output(words, Deadline(outline_time)).value_or("no answer");
 }
 
 }  // namespace
@@ -104,49 +125,83 @@ bool asks_for_gpus(std::string_view variable) {
          (variable.find("GPU") != std::string_view::npos || variable.starts_with("SLURM_TRES"));
 }
 
-CoordinatorNode choose_coordinator_node(const Environment& environment) {
+NodeNames names_in_host_list(const std::string& list) {
+  // scontrol would read a file of that name.
+  if (list.empty() || list.starts_with('-') || list.find('/') != std::string::npos) return {};
+  const std::string answer(trim(ask_scontrol("hostnames", list)));
+  return answer.find(' ') == std::string::npos ? split(answer, '\n') : NodeNames{};
+}
+
+NodeNames nodes_of_job(const Environment& environment) {
   if (environment.contains("SLURM_HET_SIZE")) {
-    throw Refusal(
-        make_finding(Code::cluster_needs_job, "a cluster cannot span the parts of a heterogeneous job",
-                     "Ask for one set of equal nodes. The coordinator shares one of them with workers."));
+    throw Refusal(make_finding(
+        Code::cluster_needs_job, "a cluster or survey cannot span the parts of a heterogeneous job",
+        "Ask for one set of equal nodes. The coordinator shares one of them with workers."));
   }
   const std::string list = value_of(environment, "SLURM_JOB_NODELIST");
   if (value_of(environment, "SLURM_JOB_ID").empty() || list.empty()) {
     throw Refusal(make_finding(Code::cluster_needs_job,
-                               "a cluster runs inside a Slurm job, and there is none here",
+                               "this runs inside a Slurm job, and there is none here",
                                "Submit a template with sbatch, or get nodes with salloc first."));
   }
-  std::string node = value_of(environment, "SLURMD_NODENAME");
-  const std::vector<std::string> nodes = split(trim(ask_scontrol("hostnames", list)), '\n');
-  if (nodes.empty() || nodes[0].find(' ') != std::string::npos) {
-    throw Refusal(make_finding(Code::cluster_needs_job,
-                               text("scontrol does not list the job's nodes, {}", list),
-                               "Put Slurm's commands on the PATH."));
+  NodeNames nodes = names_in_host_list(list);
+  if (!nodes.empty()) return nodes;
+  throw Refusal(make_finding(Code::cluster_needs_job,
+                             text("scontrol does not list the job's nodes, {}", list),
+                             "Put Slurm's commands on the PATH."));
+}
+
+NodeNames excluded_nodes(const std::string& list, const NodeNames& of_job) {
+  if (list.empty()) return {};
+  const NodeNames named = names_in_host_list(list);
+  if (named.empty())
+    refuse_usage(text("--exclude cannot be '{}'", list),
+                 "Give node names as Slurm writes them, such as gpu[17,203].");
+  NodeNames excluded = nodes_without(of_job, nodes_without(of_job, named));
+  if (excluded.empty()) print_message(text("presto: --exclude={} names none of the job's nodes\n", list));
+  return excluded;
+}
+
+Findings find_lost_nodes(const NodeNames& nodes, const Environment& environment) {
+  const NodeNames held =
+      names_in_host_list(field_in(ask_scontrol("job", job_name_for_slurm(environment)), "NodeList"));
+  Finding lost = make_finding(Code::node_silent, "the job no longer holds the node",
+                              "If you did not resize the job, sinfo -R tells why Slurm has taken it.");
+  lost.nodes = nodes_without(nodes, held);
+  return lost.nodes.empty() || lost.nodes == nodes ? Findings{} : Findings{lost};
+}
+
+// "srun: error: Task launch for StepId=8.0 failed on node n2: Communication connection failure"
+Findings find_failed_launch(const std::string& output) {
+  constexpr std::string_view mark = " failed on node ";
+  Findings errors;
+  for (const std::string& line : split(output, '\n')) {
+    const std::size_t start = line.find(mark);
+    const std::size_t colon = line.find(": ", start);
+    if (line.find("error: Task launch for ") == std::string::npos || colon == std::string::npos) continue;
+    errors += make_finding(Code::node_silent, "Slurm cannot start tasks there" + line.substr(colon),
+                           "The node or its slurmd is down. Tell the admin.");
+    errors.back().nodes = {line.substr(start + mark.size(), colon - start - mark.size())};
   }
-  if (std::ranges::count(nodes, node) == 0) node = nodes[0];
+  return errors;
+}
+
+CoordinatorNode choose_coordinator_node(const NodeNames& nodes, const Environment& environment) {
+  std::string node = value_of(environment, "SLURMD_NODENAME");
+  if (std::ranges::count(nodes, node) == 0) node = nodes.at(0);
   // Under PrivateData=nodes a user learns only the name.
   const std::string address = field_in(ask_scontrol("node", node), "NodeAddr");
   return {node, address.empty() ? node : address};
 }
 
-NodeOutline outline_of_node(const std::string& node, const Environment& environment) {
-  std::vector<std::string> words{
-      "/bin/sh", "-c",
-      "echo \" numa=$(lscpu --parse=NODE | grep -v '^#' | sort -u | wc -l) gpus=$SLURM_GPUS_ON_NODE\" "
-      "$(test -d /sys/module/mlx5_core && echo mellanox=yes) $(test -d /sys/module/efa && echo efa=yes)"};
-  const int requested_gpus = requested_gpus_per_node(environment);
-  if (value_of(environment, "SLURMD_NODENAME") != node) {
-    std::vector<std::string> srun{"env"};
-    for (const auto& [name, value] : environment) {
-      if (asks_for_gpus(name)) srun.push_back("--unset=" + name);
-    }
-    srun.insert(srun.end(),
-                {"srun", "--presto-workers=off", "--job-name=outline", "--overlap", "--export=ALL"});
-    if (requested_gpus > 0) srun.emplace_back("--gres=none");
-    std::ranges::copy(one_task_on(node), std::back_inserter(srun));
-    words.insert(words.begin(), srun.begin(), srun.end());
+NodeOutline outline_of_nodes(const NodeNames& nodes, const Environment& environment) {
+  std::string node;
+  std::string answer;
+  for (const std::string& next : nodes) {
+    answer = ask_for_outline(node = next, environment);
+    if (find_failed_launch(answer).empty()) break;
   }
-  const std::string answer = program_output(words, Deadline(outline_time)).value_or("no answer");
+  const int requested_gpus = requested_gpus_per_node(environment);
   const auto count = [&](const char* name) {
     return static_cast<int>(parse_integer(field_in(answer, name)).value_or(0));
   };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/environment.hpp"
+#include "common/messaging/node_blame.hpp"
 #include "common/model/finding.hpp"
 #include "common/model/options.hpp"
 
@@ -21,6 +22,21 @@ OptionValues job_options(const Environment& environment);
 // Without those options, and without what an enclosing step has set for itself.
 Environment environment_for_steps(Environment environment);
 
+// None if Slurm cannot read the list.
+NodeNames names_in_host_list(const std::string& list);
+
+// Throws Refusal outside a job.
+NodeNames nodes_of_job(const Environment& environment);
+
+// Those of the job that --exclude names. Throws Refusal if the list is none.
+NodeNames excluded_nodes(const std::string& list, const NodeNames& of_job);
+
+// An error for those of `nodes` that the job no longer holds, as happens under --no-kill.
+Findings find_lost_nodes(const NodeNames& nodes, const Environment& environment);
+
+// An error for each node of which srun says here that it cannot start the tasks.
+Findings find_failed_launch(const std::string& output);
+
 // Options for srun.
 std::vector<std::string> one_task_on(const std::string& node);
 
@@ -33,8 +49,8 @@ struct CoordinatorNode {
   std::string address;
 };
 
-// This host if it is a node of the job, or else the first. Throws Refusal outside a job.
-CoordinatorNode choose_coordinator_node(const Environment& environment);
+// This host if it is one of `nodes`, or else the first.
+CoordinatorNode choose_coordinator_node(const NodeNames& nodes, const Environment& environment);
 
 struct NodeOutline {
   int numa_nodes = 1;
@@ -43,8 +59,8 @@ struct NodeOutline {
   bool has_efa = false;
 };
 
-// Takes a short step, unless this process runs on `node`. Throws Refusal.
-NodeOutline outline_of_node(const std::string& node, const Environment& environment);
+// Of the first that is alive. Takes a short step, unless this process runs there. Throws Refusal.
+NodeOutline outline_of_nodes(const NodeNames& nodes, const Environment& environment);
 
 struct JobStep {
   int id = 0;

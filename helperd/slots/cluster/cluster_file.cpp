@@ -24,13 +24,14 @@ namespace presto {
 
 PRESTO_JSON_FIELDS(SrunProcess, pid, start_time, step)
 PRESTO_JSON_FIELDS(ClusterRecord, state, job, restarts, server, coordinator_node, host, coordinator, workers,
-                   grace_seconds, workers_log_shown, is_guarded, gate, faults)
+                   grace_seconds, workers_log_shown, is_guarded, gate, faults, settings, repeated_settings,
+                   successor)
 
 namespace {
 
 constexpr const char* cluster_file_name = "cluster.json";
 constexpr int cluster_file_version = 1;
-constexpr std::size_t max_cluster_file_bytes = 65536;
+constexpr std::size_t max_cluster_file_bytes = std::size_t{16} << 20U;
 
 // False if the file is there and may not be replaced.
 bool save_cluster_file(const ClusterRecord& record, IfPresent if_present) {
@@ -136,6 +137,10 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
                                "array, put %a into the folder's name."));
   }
   forget_earlier_refusal(record.path(refusal_file_name));
+  make_cluster_folders(record);
+}
+
+void make_cluster_folders(const ClusterRecord& record) {
   for (const char* name : {ended_folder_name, gate_folder_name}) {
     if (!make_private_folder(record.path(name))) refuse_unusable_run_folder(record.folder, errno);
   }

@@ -1,8 +1,10 @@
 // cluster.json: what `status` and `down` need to know of a cluster that another process has started.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/environment.hpp"
 #include "common/base/id_set.hpp"
@@ -38,6 +40,11 @@ struct ClusterRecord {
   std::size_t workers_log_shown = 0;  // bytes that the user has seen
   std::optional<Findings> faults;     // what had failed when we began to stop it; nothing if we did not
 
+  // For `restart`: the options of `up`, and the run folder of the cluster that has taken this one's place.
+  OptionValues settings;
+  std::map<std::string, std::vector<std::string>> repeated_settings;
+  std::string successor;
+
   std::string path(std::string_view name) const { return folder + '/' + std::string(name); }
 };
 
@@ -54,6 +61,9 @@ std::string wanted_run_folder(const OptionValues& options, const Environment& en
 // it takes FOLDER-2, FOLDER-3 and so on, unless the user has typed this very one. Throws Refusal, also
 // if the user keeps something there under a name that a cluster writes.
 void claim_run_folder(ClusterRecord& record, bool is_typed);
+
+// Those that the steps expect to find empty. Throws Refusal.
+void make_cluster_folders(const ClusterRecord& record);
 
 // The last of that series that is not down, or else the last. The series ends where 32 folders in a row are
 // missing. Throws Refusal.

@@ -33,9 +33,12 @@ struct ClusterOption {
   const char* help;
 };
 
-constexpr std::array<ClusterOption, 23> cluster_options{{
+constexpr std::array<ClusterOption, 26> cluster_options{{
     {"grace", "S", "PRESTO_GRACE",
      "Seconds from SIGTERM to SIGKILL at the end (default 30, or 600 with a wrapper)."},
+    {"nodes", "N", "", "Run on exactly N sound nodes of the job, and replace any that is refused."},
+    {"min-nodes", "N", "", "Run on all the job's sound nodes, or on up to --nodes, if there are at least N."},
+    {"exclude", "LIST", "", "Run on none of these nodes, such as gpu[17,203]."},
     {"kind", "cpu|gpu", "", "The kind of native worker (default: gpu if the job has GPUs)."},
     {"config", "DIR", "PRESTO_CONFIG",
      "The folder of the servers' config folders (default: config/ beside the template, or here, or the "
@@ -210,7 +213,8 @@ ClusterSettings plain_settings(const Invocation& invocation, const Environment& 
 }
 
 // Settles the kind of worker, and how many a node has.
-void choose_workers(ClusterSettings& settings, const Invocation& invocation, const Environment& environment) {
+void choose_workers(ClusterSettings& settings, const Invocation& invocation, const Environment& environment,
+                    const NodeNames& preferred_nodes) {
   OptionValues& options = settings.step_options;
   const Request request = Invocation{options}.request();
   std::optional<WorkerKind> kind = choice_of<std::optional<WorkerKind>>(
@@ -218,9 +222,10 @@ void choose_workers(ClusterSettings& settings, const Invocation& invocation, con
   if (request.engine == Engine::java) kind = WorkerKind::java;
   if (!kind && !request.gpus) kind = WorkerKind::cpu;
 
-  settings.node = choose_coordinator_node(environment);
+  settings.pool = NodePool(invocation, environment, preferred_nodes);
+  settings.node = choose_coordinator_node(settings.pool.chosen(), environment);
   if (!kind || request.workers == 0 || !settings.workers.image.empty())
-    settings.outline = outline_of_node(settings.node.name, environment);
+    settings.outline = outline_of_nodes(settings.pool.usable(), environment);
   settings.kind = kind.value_or(settings.outline.gpus > 0 ? WorkerKind::gpu : WorkerKind::cpu);
   settings.is_gpu_build = settings.kind == WorkerKind::gpu;
   const int natural =
@@ -250,13 +255,14 @@ OptionValues chosen_step_options(const Invocation& invocation, const Environment
   return all;
 }
 
-ClusterSettings read_cluster_settings(const Invocation& typed, const Environment& environment) {
+ClusterSettings read_cluster_settings(const Invocation& typed, const Environment& environment,
+                                      const NodeNames& preferred_nodes) {
   const Invocation invocation = with_variables(typed, environment);
   ClusterSettings settings = plain_settings(invocation, environment);
   OptionValues& options = settings.step_options = chosen_step_options(invocation, environment);
   const std::string etc = options.contains("etc") ? expand_home(options.at("etc"), environment) : "";
   for (const char* ours : {"dir", "etc", "coordinator", "record"}) options.erase(ours);
-  choose_workers(settings, invocation, environment);
+  choose_workers(settings, invocation, environment, preferred_nodes);
   // Only now, since the options are checked together above, where the run folder is not among them.
   if (!invocation.has("no-record")) options["record"] = "";
 
@@ -267,6 +273,22 @@ ClusterSettings read_cluster_settings(const Invocation& typed, const Environment
       std::filesystem::absolute(etc.empty() ? text("{}/worker-{}", settings.config, kind) : etc));
   settings.coordinator.etc = settings.config + (is_java ? "/coordinator-java" : "/coordinator-native");
   return settings;
+}
+
+Invocation lasting_form(const Invocation& typed, const ClusterSettings& settings,
+                        const Environment& environment) {
+  Invocation lasting = with_variables(typed, environment);
+  for (auto& [name, value] : lasting.values) {
+    const bool is_program = name == "launcher" || name == "native-server";
+    const bool is_path =
+        name.ends_with("env-file") || name == "template" ||
+        (is_program && value.find('/') != std::string::npos) ||
+        (name.ends_with("-image") && !real_path(value).empty() && value.find('.') != std::string::npos);
+    if (is_path && !value.empty()) value = std::filesystem::absolute(value);
+  }
+  lasting.values["config"] = settings.config;
+  if (lasting.has("etc")) lasting.values["etc"] = settings.workers.etc;
+  return lasting;
 }
 
 ClusterSettings for_cpu_setup(ClusterSettings settings) {

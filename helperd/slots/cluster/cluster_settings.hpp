@@ -8,6 +8,7 @@
 
 #include "helperd/command/command.hpp"
 #include "helperd/slots/cluster/allocation.hpp"
+#include "helperd/slots/cluster/node_pool.hpp"
 
 namespace presto {
 
@@ -30,6 +31,7 @@ struct ClusterSettings {
   std::string config;         // holds the servers' templates
   ServerSettings workers;
   ServerSettings coordinator;
+  NodePool pool;
   CoordinatorNode node;
   NodeOutline outline;  // only where something depends on it
   int port = 0;
@@ -58,7 +60,12 @@ std::vector<Argument> cluster_arguments();
 OptionValues chosen_step_options(const Invocation& invocation, const Environment& environment);
 
 // Throws Refusal.
-ClusterSettings read_cluster_settings(const Invocation& typed, const Environment& environment);
+ClusterSettings read_cluster_settings(const Invocation& typed, const Environment& environment,
+                                      const NodeNames& preferred_nodes = {});
+
+// What gives `settings` again from another folder, and in a shell with other variables.
+Invocation lasting_form(const Invocation& typed, const ClusterSettings& settings,
+                        const Environment& environment);
 
 // The same nodes and programs with CPU workers and no UCX, which a GPU build has only for its GPUs.
 ClusterSettings for_cpu_setup(ClusterSettings settings);

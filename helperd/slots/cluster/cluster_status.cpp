@@ -4,6 +4,7 @@
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/http_uri.hpp"
+#include "common/record/node_record.hpp"
 #include "common/system/files.hpp"
 #include "helperd/client/step_waiting.hpp"
 #include "helperd/slots/cluster/cluster_access.hpp"
@@ -13,6 +14,7 @@
 namespace presto {
 
 PRESTO_JSON_FIELDS(ServerStatus, worker, node, pid, uri, state)
+PRESTO_JSON_FIELDS(RailStatus, name, up, received_gbps, sent_gbps)
 
 namespace {
 
@@ -45,9 +47,54 @@ Findings name_ended_servers(const ClusterStatus& status) {
   return findings;
 }
 
+// One dead node would fail the step for all, so only those are asked on which a server answers.
+void look_at_rails(ClusterStatus& status, const StepRecord& step, RailWatch& watch) {
+  Finding unheard = make_finding(Code::rails_unwatched, "srun has not brought the state of the rails",
+                                 "See that srun --overlap works in the job, and that the node is not hung.");
+  for (const ServerStatus& worker : status.workers) {
+    if (worker.state == "up" || worker.state == "unregistered") unheard.nodes.push_back(worker.node);
+  }
+  const NodeNames nodes = nodes_named_by({unheard});
+  status.rails = watch.look(step, nodes);
+  Findings findings;
+  for (const std::string& node : nodes) {
+    if (!status.rails.contains(node)) continue;
+    std::erase(unheard.nodes, node);
+    for (const RailStatus& rail : status.rails[node]) {
+      if (!rail.up && is_rdma(step.fabric)) findings += lost_rail(node, rail.name, "is down");
+    }
+  }
+  if (!unheard.nodes.empty()) findings += unheard;
+  status.findings += merge_findings(findings);
+}
+
+std::string describe_rails(const std::vector<RailStatus>& rails) {
+  std::vector<std::string> down;
+  for (const RailStatus& rail : rails) {
+    if (!rail.up) down.push_back(rail.name);
+  }
+  return text("{}/{}{}{}", rails.size() - down.size(), rails.size(),
+              down.empty() ? "" : ", down: ", join(down, " "));
+}
+
+// The node's, and then each rail's if there are a few.
+std::string describe_rates(const std::vector<RailStatus>& rails, std::optional<double> RailStatus::*way) {
+  constexpr std::size_t most_shown = 8;
+  double sum = 0;
+  std::vector<std::string> each;
+  for (const RailStatus& rail : rails) {
+    const std::optional<double> rate = rail.*way;
+    sum += rate.value_or(0);
+    if (rate) each.push_back(text("{:.0f}", *rate));
+  }
+  if (each.empty()) return "-";
+  return each.size() == 1 || each.size() > most_shown ? text("{:.2f}", sum)
+                                                      : text("{:.2f} ({})", sum, join(each, " "));
+}
+
 }  // namespace
 
-ClusterStatus look_at_cluster(const ClusterRecord& record, const Environment& environment) {
+ClusterStatus look_at_cluster(const ClusterRecord& record, const Environment& environment, RailWatch& watch) {
   const auto runs = [&](ServerStep::Of which) {
     return record.state != "down" && ServerStep(record, which).is_running();
   };
@@ -79,6 +126,7 @@ ClusterStatus look_at_cluster(const ClusterRecord& record, const Environment& en
   if (status.state != "up") return status;
   status.findings = name_ended_servers(status);
   if (status.findings.empty()) status.findings = readiness.findings(Readiness::Outlook::ended);
+  if (is_rdma(step.fabric) || watch.repeats()) look_at_rails(status, step, watch);
   try {
     if (coordinator_runs) status.server = server_for_this_host(record, environment);
   } catch (const Refusal& refusal) {
@@ -102,12 +150,31 @@ std::string status_table(const ClusterStatus& status) {
               join(align_columns(rows), "\n"), way_in);
 }
 
-std::string status_json(const ClusterStatus& status) {
+std::string nodes_table(const ClusterStatus& status) {
+  std::map<std::string, std::pair<int, int>> workers;  // those that are up, and all
+  for (const ServerStatus& worker : status.workers) {
+    workers[worker.node].first += worker.state == "up" ? 1 : 0;
+    ++workers[worker.node].second;
+  }
+  std::vector<std::vector<std::string>> rows{{"NODE", "WORKERS UP", "IN Gb/s", "OUT Gb/s", "RAILS UP"}};
+  for (const auto& [node, counts] : workers) {
+    const std::vector<RailStatus> rails =
+        status.rails.contains(node) ? status.rails.at(node) : std::vector<RailStatus>{};
+    rows.push_back(
+        {node, text("{}/{}", counts.first, counts.second), describe_rates(rails, &RailStatus::received_gbps),
+         describe_rates(rails, &RailStatus::sent_gbps), rails.empty() ? "-" : describe_rails(rails)});
+  }
+  return text("The cluster in {} is {}. Its coordinator on {} is {}.\n{}\n", status.record.folder,
+              status.state, status.coordinator.node, status.coordinator.state,
+              join(align_columns(rows), "\n"));
+}
+
+std::string status_json(const ClusterStatus& status, bool on_one_line) {
   const Json all{
-      {"state", status.state},      {"server", status.server},           {"run_dir", status.record.folder},
-      {"job", status.record.job},   {"coordinator", status.coordinator}, {"workers", status.workers},
-      {"findings", status.findings}};
-  return dump_json(all, 2) + '\n';
+      {"state", status.state},    {"server", status.server},           {"run_dir", status.record.folder},
+      {"job", status.record.job}, {"coordinator", status.coordinator}, {"workers", status.workers},
+      {"rails", status.rails},    {"findings", status.findings}};
+  return dump_json(all, on_one_line ? -1 : 2) + '\n';
 }
 
 }  // namespace presto

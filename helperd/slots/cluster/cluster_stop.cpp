@@ -240,6 +240,10 @@ Findings stop_coordinator(const ClusterRecord& record) {
   return stop_steps(record, std::array{ServerStep::Of::coordinator});
 }
 
+Findings stop_try(const ClusterRecord& record) {
+  return stop_steps(record, all_steps);
+}
+
 void pass_on_workers_log(ClusterRecord& record, LogLines which) {
   std::ifstream log(record.path(workers_log_name));
   log.seekg(static_cast<std::streamoff>(record.workers_log_shown));

@@ -47,6 +47,7 @@ void expect_steps_within_reach(const ClusterRecord& record);
 // ports and GPUs are free. The findings name what had to be killed.
 Findings stop_cluster(ClusterRecord& record);
 Findings stop_coordinator(const ClusterRecord& record);
+Findings stop_try(const ClusterRecord& record);  // the cluster is still starting afterwards
 
 // Ours are such as the warning about idle rails.
 enum class LogLines { all, ours, none };

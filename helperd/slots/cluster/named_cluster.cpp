@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -55,7 +56,8 @@ ClusterRecord named_cluster(const Invocation& invocation, const Environment& env
     if (job.empty()) return read_cluster_file(folder);
     // A job also inherits that variable from a shell in which another job's cluster is up.
     if (holds_cluster_file(folder)) {
-      if (ClusterRecord record = read_cluster_file(folder); record.job == job && record.state != "down")
+      if (ClusterRecord record = last_successor(read_cluster_file(folder));
+          record.job == job && record.state != "down")
         return record;
     }
   }
@@ -68,6 +70,16 @@ ClusterRecord named_cluster(const Invocation& invocation, const Environment& env
                                "Give that one's run folder with --dir."));
   }
   return latest;
+}
+
+ClusterRecord last_successor(ClusterRecord record) {
+  // A folder that was removed may have been taken again by a later restart.
+  for (std::set<std::string> seen;
+       holds_cluster_file(record.successor) && seen.insert(record.successor).second;) {
+    ClusterRecord next = read_cluster_file(record.successor);
+    if (next.job == record.job) record = std::move(next);
+  }
+  return record;
 }
 
 ClusterRecord cluster_to_stop(const Invocation& invocation, const Environment& environment) {

@@ -13,4 +13,7 @@ ClusterRecord named_cluster(const Invocation& invocation, const Environment& env
 // Also one of this job whose run folder has been removed, if its sruns run on this host.
 ClusterRecord cluster_to_stop(const Invocation& invocation, const Environment& environment);
 
+// The cluster that `restart` has put in its place, or else the same.
+ClusterRecord last_successor(ClusterRecord record);
+
 }  // namespace presto

@@ -6,11 +6,13 @@
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/base/strings.hpp"
 #include "common/model/http_uri.hpp"
+#include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/client/session_variables.hpp"
@@ -21,6 +23,7 @@
 #include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/slots/cluster/cluster_stop.hpp"
 #include "helperd/slots/cluster/query_keeper.hpp"
+#include "helperd/slots/cluster/step_tries.hpp"
 #include "helperd/start/start_contract.hpp"
 
 namespace presto {
@@ -70,19 +73,22 @@ void end_client(pid_t client, bool has_own_group) {
 
 }  // namespace
 
-RunningCluster::RunningCluster(const ClusterSettings& settings, ClusterRecord record,
-                               const Environment& environment, bool outlives_us)
-    : settings_(settings),
+RunningCluster::RunningCluster(ClusterSettings settings, ClusterRecord record, const Environment& environment,
+                               bool outlives_us)
+    : settings_(std::move(settings)),
       record_(std::move(record)),
       environment_(environment),
       outlives_us_(outlives_us),
-      wait_{record_.folder, Deadline(settings.start_timeout), "--start-timeout",
+      wait_{record_.folder, Deadline(settings_.start_timeout), "--start-timeout",
             [this] { return find_interruption(); }},
-      session_(settings.session) {}
+      session_(settings_.session) {}
 
 int RunningCluster::start() {
   try {
-    if (bring_up()) return run_setup();
+    bool is_up = bring_up();
+    while (!is_up && prepare_another_try()) is_up = bring_up();
+    add_to_step_file(record_.folder, settings_.pool.warnings());
+    if (is_up) return run_setup();
   } catch (...) {
     faults_ += finding_of_current_exception();
   }
@@ -115,20 +121,18 @@ bool RunningCluster::bring_up() {
     faults_ = config.findings();
     return false;
   }
-  print_findings(config.findings());
-  if (!open_gate()) return false;
+  if (!std::exchange(has_tried_, true)) print_findings(config.findings());
+  try {
+    open_gate();
+  } catch (const Refusal& refusal) {
+    faults_ = {refusal.finding()};
+    return false;
+  }
   start_srun(workers_step(settings_, record_.folder, config, environment_), workers_log_name,
              record_.workers);
   const StepRecord step = await_step_file(wait_);
   if (has_error(step.findings)) {
-    faults_ = step.findings;
-    const bool is_refusal = step.job_id != 0;
-    logs_explain_faults_ = !is_refusal;
-    // Let srun say why, which it does once all tasks have left.
-    const ServerStep workers(record_, ServerStep::Of::workers);
-    for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();)
-      std::this_thread::sleep_for(client_tick);
-    if (is_refusal) pass_on_workers_log(record_, LogLines::none);
+    take_refusal(step);
     return false;
   }
   record_.workers.step = static_cast<int>(step.step_id);
@@ -146,22 +150,85 @@ bool RunningCluster::bring_up() {
   return true;
 }
 
-bool RunningCluster::open_gate() {
+void RunningCluster::take_refusal(const StepRecord& step) {
+  // Let srun say why, which it does once all tasks have left.
+  const ServerStep workers(record_, ServerStep::Of::workers);
+  for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();)
+    std::this_thread::sleep_for(client_tick);
+  const bool has_ended = step.findings.front().code == Code::server_ended;
+  const Findings of_srun = has_ended ? node_errors_in_log(record_.path(workers_log_name)) : Findings{};
+  faults_ = of_srun.empty() ? step.findings : of_srun;
+  logs_explain_faults_ = step.job_id == 0 && of_srun.empty();
+  if (!logs_explain_faults_) pass_on_workers_log(record_, LogLines::none);
+}
+
+// Where all nodes that were tried share a fault, only a step with the others tells whether it is theirs.
+Findings RunningCluster::find_bad_nodes() {
+  const NodePool& pool = settings_.pool;
+  const NodeNames tried = pool.chosen();
+  if (Findings errors = errors_of_some_nodes(faults_, tried); !errors.empty()) return errors;
+  const bool gate_is_cut_off = faults_.front().code == Code::gate_unreachable;
+  const bool may_be_theirs =
+      gate_is_cut_off ? pool.usable().size() > 1
+                      : !logs_explain_faults_ && !errors_of_some_nodes(faults_, pool.usable()).empty();
+  if (!may_be_theirs) return {};
+  if (faults_.front().code == Code::node_silent) return faults_;  // that needs no comparison
+
+  const std::string folder =
+      make_run_folder(record_.path(text("{}/trial-of-{}-nodes", earlier_folder_name, pool.usable().size())));
+  set_try_aside(folder);
+  const StepCommand trial =
+      trial_step(settings_, folder, CoordinatorConfig(settings_, record_.folder), environment_);
+  Findings errors =
+      errors_of_some_nodes(try_step(trial, folder, Deadline(settings_.start_timeout)), pool.usable());
+  if (nodes_without(tried, nodes_named_by(errors)) != tried) return faults_ = errors;
+  // Without a fabric nothing is proven. If a second gate is cut off too, the fault lies with this host.
+  if (!gate_is_cut_off || !pool.may_shrink() || std::exchange(has_moved_gate_, true)) return {};
+  faults_.front().nodes = {settings_.node.name};
+  return faults_;
+}
+
+bool RunningCluster::prepare_another_try() {
+  const Findings errors = signal_ == 0 ? find_bad_nodes() : Findings{};
+  if (errors.empty()) return false;
+  NodePool& pool = settings_.pool;
+  if (!pool.can_leave_out(errors)) {
+    faults_ += pool.way_on(errors);
+    return false;
+  }
+  pool.leave_out(errors);
+  faults_.clear();
+  logs_explain_faults_ = false;
+  ClusterRecord failed = record_;
+  failed.grace_seconds = std::min(failed.grace_seconds, failed_start_grace_seconds);
+  stop_try(failed);  // a step may linger on a node that hangs, and holds nothing on the others
+  set_try_aside(record_.folder);
+  make_cluster_folders(record_);
+  settings_.node = choose_coordinator_node(pool.chosen(), environment_);
+  record_.server = settings_.server_uri();
+  record_.coordinator_node = settings_.node.name;
+  record_.gate = record_.workers = record_.coordinator = {};
+  record_.workers_log_shown = 0;
+  wait_.deadline = Deadline(settings_.start_timeout);
+  return true;
+}
+
+void RunningCluster::open_gate() {
   const std::string secret = random_word();
   start_srun(gate_step(settings_, record_.folder, secret, environment_), gate_log_name, record_.gate);
   for (; !enter_gate(record_, secret); std::this_thread::sleep_for(gate_tick)) {
     const std::optional<Finding> interruption = find_interruption();
     if (!interruption && !wait_.deadline.passed()) continue;
     if (interruption && interruption->code == Code::cluster_interrupted) throw Refusal(*interruption);
-    print_message(read_attribute(record_.path(gate_log_name)) + '\n');
-    faults_ += make_finding(
+    const std::string log = read_attribute(record_.path(gate_log_name));
+    if (const Findings dead = find_failed_launch(log); !dead.empty()) throw Refusal(dead.front());
+    print_message(log + '\n');
+    throw Refusal(make_finding(
         Code::cluster_not_up,
         text("the cluster's first step, its gate, has not begun on {}", settings_.node.name),
-        interruption ? "See the lines above." : "See the lines above, or raise --start-timeout.");
-    return false;
+        interruption ? "See the lines above." : "See the lines above, or raise --start-timeout."));
   }
   server_ = server_for_this_host(record_, environment_);
-  return true;
 }
 
 void RunningCluster::start_srun(const StepCommand& command, const char* log, SrunProcess& process) {

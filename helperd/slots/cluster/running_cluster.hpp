@@ -14,7 +14,7 @@ namespace presto {
 class RunningCluster {
  public:
   // `record` has its folder claimed. With `outlives_us`, the servers stay when this process ends.
-  RunningCluster(const ClusterSettings& settings, ClusterRecord record, const Environment& environment,
+  RunningCluster(ClusterSettings settings, ClusterRecord record, const Environment& environment,
                  bool outlives_us);
 
   // Each returns an exit status. After one that is not 0, only stop() is left to do.
@@ -31,7 +31,10 @@ class RunningCluster {
 
  private:
   bool bring_up();
-  bool open_gate();
+  void take_refusal(const StepRecord& step);
+  Findings find_bad_nodes();
+  bool prepare_another_try();
+  void open_gate();
   void start_srun(const StepCommand& command, const char* log, SrunProcess& process);
   bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
                                   bool exchange_rule);
@@ -43,7 +46,7 @@ class RunningCluster {
   std::optional<Finding> find_ended_server();
   void print_log_ends();
 
-  const ClusterSettings& settings_;
+  ClusterSettings settings_;
   ClusterRecord record_;
   const Environment& environment_;
   bool outlives_us_;
@@ -57,6 +60,8 @@ class RunningCluster {
   Findings faults_;
   bool logs_explain_faults_ = false;
   IdSet first_ended_;
+  bool has_tried_ = false;
+  bool has_moved_gate_ = false;
 };
 
 }  // namespace presto

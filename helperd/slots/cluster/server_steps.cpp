@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "common/base/format.hpp"
+#include "common/base/host_range.hpp"
 #include "common/base/strings.hpp"
 #include "common/presto/cluster_variables.hpp"
 #include "common/presto/config_overrides.hpp"
@@ -90,6 +91,17 @@ void add_start_program(StepCommand& step, const ClusterSettings& settings, const
   step.words.push_back(start_program());
 }
 
+void add_plugin_options(std::vector<std::string>& words, OptionValues step_options,
+                        const std::string& folder) {
+  step_options["dir"] = join(split(folder, '%'), "%%");
+  for (const auto& [name, value] : step_options)
+    words.push_back(text("--presto-{}{}{}", name, value.empty() ? "" : "=", value));
+}
+
+void add_nodes(std::vector<std::string>& words, const NodeNames& nodes) {
+  words.insert(words.end(), {text("--nodes={}", nodes.size()), "--nodelist=" + host_range(nodes)});
+}
+
 }  // namespace
 
 StepCommand gate_step(const ClusterSettings& settings, const std::string& run_folder,
@@ -106,11 +118,10 @@ StepCommand workers_step(const ClusterSettings& settings, const std::string& run
   StepCommand step = server_step(settings, settings.workers, run_folder, environment);
   auto& [words, variables] = step;
   OptionValues options = settings.step_options;
-  options["dir"] = join(split(run_folder, '%'), "%%");
   options["etc"] = settings.workers.etc;
   options["coordinator"] = settings.server_uri();
-  for (const auto& [name, value] : options)
-    words.push_back(text("--presto-{}{}{}", name, value.empty() ? "" : "=", value));
+  add_plugin_options(words, options, run_folder);
+  if (!settings.pool.is_whole_job()) add_nodes(words, settings.pool.chosen());
   words.insert(words.end(), {"--job-name=workers", "--task-epilog=" + start_program().string()});
   add_start_program(step, settings, settings.workers, run_folder);
   words.emplace_back(settings.kind == WorkerKind::gpu ? "gpu-worker" : "worker");
@@ -130,6 +141,27 @@ StepCommand workers_step(const ClusterSettings& settings, const std::string& run
   variables[coordinator_memory_variable] = std::to_string(coordinator.memory_mb());
   variables[wrapper_variable] = settings.wrapper;
   variables[wrapped_workers_variable] = settings.wrapped_workers;
+  return step;
+}
+
+StepCommand trial_step(const ClusterSettings& settings, const std::string& folder,
+                       const CoordinatorConfig& coordinator, const Environment& environment) {
+  StepCommand step = workers_step(settings, folder, coordinator, environment);
+  step.words.erase(std::ranges::find(step.words, "--job-name=workers"), step.words.end());
+  std::erase(step.words, "--presto-record");
+  add_nodes(step.words, settings.pool.usable());
+  step.words.emplace_back("--job-name=trial");
+  add_start_program(step, settings, settings.workers, folder);
+  step.words.back() = "true";
+  return step;
+}
+
+StepCommand survey_step(OptionValues step_options, const std::string& folder, const NodeNames& nodes,
+                        const Environment& environment) {
+  StepCommand step{{"srun", "--overlap", "--export=ALL"}, environment_for_steps(environment)};
+  add_plugin_options(step.words, std::move(step_options), folder);
+  add_nodes(step.words, nodes);
+  step.words.insert(step.words.end(), {"--job-name=survey", "true"});
   return step;
 }
 

@@ -1,4 +1,4 @@
-// The three sruns of a cluster.
+// The three sruns of a cluster, and those that only check nodes.
 #pragma once
 
 #include "helperd/slots/cluster/cluster_settings.hpp"
@@ -20,6 +20,11 @@ StepCommand gate_step(const ClusterSettings& settings, const std::string& run_fo
                       const std::string& secret, const Environment& environment);
 StepCommand workers_step(const ClusterSettings& settings, const std::string& run_folder,
                          const CoordinatorConfig& coordinator, const Environment& environment);
+// As the workers' step, on all nodes that the cluster could use, with tasks that do nothing.
+StepCommand trial_step(const ClusterSettings& settings, const std::string& folder,
+                       const CoordinatorConfig& coordinator, const Environment& environment);
+StepCommand survey_step(OptionValues step_options, const std::string& folder, const NodeNames& nodes,
+                        const Environment& environment);
 StepCommand coordinator_step(const ClusterSettings& settings, const std::string& run_folder,
                              const Environment& environment);
 

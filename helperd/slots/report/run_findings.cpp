@@ -306,6 +306,7 @@ Findings without_notes(Findings findings) {
 
 Findings find_in_run(const StoredRun& run, const QueryTally& tally) {
   Findings findings = run.unreadable;
+  for (const NodeRecord& node : run.records) findings += find_lost_rails(node);
   findings += run.cluster_faults.value_or(Findings{});
   findings += find_bad_endings(run);
   findings += find_failed_queries(run);

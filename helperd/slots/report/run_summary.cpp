@@ -35,6 +35,8 @@ std::optional<Verdict> fault_in(const StoredRun& run, const Findings& findings) 
       std::ranges::any_of(findings, passes_over_known_fabric))
     return Verdict{"fell-back", "FELL BACK: the step ran on TCP, as its nodes' fabric was down",
                    Code::fabric_unusable};
+  if (const auto lost = std::ranges::find(findings, Code::rail_lost, &Finding::code); lost != findings.end())
+    return Verdict{"failed", text("FAILED: on {}, {}", lost->nodes.at(0), lost->message)};
   const auto bad_end = std::ranges::find(findings, Code::worker_ended_badly, &Finding::code);
   if (bad_end != findings.end()) return Verdict{"failed", "FAILED: " + bad_end->message, bad_end->code};
   if (run.cluster_faults && !run.cluster_faults->empty()) {

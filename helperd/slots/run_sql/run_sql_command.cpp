@@ -13,10 +13,12 @@
 #include "common/model/http_uri.hpp"
 #include "common/presto/plain_text.hpp"
 #include "common/system/descriptor.hpp"
+#include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
 #include "helperd/client/session_variables.hpp"
 #include "helperd/client/statement_client.hpp"
 #include "helperd/command/command.hpp"
+#include "helperd/start/start_contract.hpp"
 
 namespace presto {
 namespace {
@@ -134,12 +136,48 @@ std::vector<Statement> statements_of(const Invocation& invocation) {
   return all;
 }
 
+// A coordinator that has lost a worker lets a query wait for minutes, and says nothing.
+class WorkerWatch {
+ public:
+  explicit WorkerWatch(std::string run_folder) : folder_(std::move(run_folder)) {}
+
+  // Tells of the first worker that has ended. A query then has a little longer, which one for a diagnosis
+  // needs.
+  bool ends_waiting() {
+    if (!last_call_ && !folder_.empty() && next_look_.passed()) look();
+    return last_call_ && last_call_->passed();
+  }
+
+ private:
+  void look() {
+    next_look_ = Deadline(std::chrono::seconds(1));
+    const std::vector<std::string> ids = list_folder(text("{}/{}", folder_, ended_folder_name));
+    if (ids.empty()) return;
+    // The variable may be left from a cluster that is down.
+    const Json cluster = Json::parse(
+        read_file(folder_ + "/cluster.json", std::size_t{16} << 20U).value_or(""), nullptr, false);
+    if (!cluster.is_object() || cluster.value("state", "") != "up") return;
+    print_findings({make_finding(
+        Code::server_ended,
+        text("worker {} of the cluster has ended{}", ids[0],
+             ids.size() > 1 ? text(", and {} more", ids.size() - 1) : ""),
+        text("See {}/worker-{}/{}, and run presto-slots cluster restart. To go on without it, give --server.",
+             folder_, ids[0], worker_log_name))});
+    last_call_.emplace(std::chrono::seconds(5));
+  }
+
+  std::string folder_;
+  Deadline next_look_{{}};
+  std::optional<Deadline> last_call_;
+};
+
 // Why the session has failed, if it has.
-std::optional<std::string> run_session(StatementClient& client, const std::vector<Statement>& statements) {
+std::optional<std::string> run_session(StatementClient& client, const std::vector<Statement>& statements,
+                                       WorkerWatch& workers) {
   std::optional<std::string> failure;
   for (const auto& [sql, name] : statements) {
     client.name_statements(name);
-    failure = client.run(sql, print_row, [] { return caught_signal != 0; });
+    failure = client.run(sql, print_row, [&] { return caught_signal != 0 || workers.ends_waiting(); });
     if (caught_signal != 0) end_by_caught_signal();
     if (failure) return name.empty() ? failure : text("{}: {}", name, *failure);
   }
@@ -159,9 +197,10 @@ int run_sql(const Invocation& invocation) {
   }
   const std::vector<Statement> statements = statements_of(invocation);
   delay_stop_signals();
+  WorkerWatch workers(invocation.has("server") ? "" : value_of(environment, run_folder_variable));
   for (int round = 0; round < rounds; ++round) {
     StatementClient client(server->root, value_of(environment, session_variable), page_time);
-    if (const auto failure = run_session(client, statements)) {
+    if (const auto failure = run_session(client, statements, workers)) {
       print_message(text("run-sql: {}\n", *failure));
       return exit_finding;
     }

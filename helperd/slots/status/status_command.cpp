@@ -93,7 +93,7 @@ int run_status(const Invocation& invocation) {
 
 const CommandRegistration status_registration({
     .name = "status",
-    .summary = "Show this node's inventory, rail health and port leases.",
+    .summary = "Show this node's inventory, rail health, port leases and what steps have blamed on it.",
     .arguments = {{"json", "", "Print JSON."},
                   {"prometheus", "", "Print metrics in Prometheus' text format."},
                   {"slurm", "", "Print the node's Features for slurm.conf; needs no daemon."},

@@ -75,6 +75,19 @@ std::string node_metrics(const StatusAnswer& status) {
          metric("port_blocks_leased", "Blocks of ports that steps hold.", leased_block_count(status));
 }
 
+std::string history_metrics(const StatusAnswer& status) {
+  MetricSamples counts;
+  MetricSamples times;
+  for (const HistoryEntry& entry : status.history) {
+    const std::string labels =
+        text("{{code={},severity={}}}", label_value(entry.code), label_value(entry.severity));
+    ++counts[labels];
+    times[labels] = entry.time;
+  }
+  return metric_family("history_findings", "What users' steps have blamed on this node.", counts) +
+         metric_family("history_time_seconds", "When a step last did.", times);
+}
+
 }  // namespace
 
 std::string status_as_metrics(const std::optional<StatusAnswer>& status, const Findings& findings) {
@@ -84,7 +97,7 @@ std::string status_as_metrics(const std::optional<StatusAnswer>& status, const F
                   label_value(name_of(finding.severity)))];
   }
   return metric("helperd_up", "Whether the daemon answered.", status.has_value()) +
-         (status ? daemon_metrics(*status) + node_metrics(*status) : "") +
+         (status ? daemon_metrics(*status) + node_metrics(*status) + history_metrics(*status) : "") +
          metric_family("findings", "What is wrong with the node or the daemon now.", counts);
 }
 

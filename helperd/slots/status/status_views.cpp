@@ -107,6 +107,20 @@ std::string lease_table(const StatusAnswer& status, std::int64_t now) {
   return status_table(std::move(rows));
 }
 
+std::string history_table(const StatusAnswer& status, std::int64_t now) {
+  constexpr std::size_t most_shown = 10;
+  StatusRows rows{{"BLAMED", "STEP", "UID", "SEVERITY", "CODE", "SEEN"}};
+  for (auto entry = status.history.rbegin(); entry != status.history.rend() && rows.size() <= most_shown;
+       ++entry) {
+    rows.push_back({age_in_words(now - entry->time) + " ago",
+                    entry->job_id ? text("{}.{}", *entry->job_id, entry->step_id.value_or(0)) : "others",
+                    entry->user_id ? std::to_string(*entry->user_id) : "", entry->severity, entry->code,
+                    entry->message.value_or("")});
+  }
+  const std::size_t more = status.history.size() - (rows.size() - 1);
+  return status_table(std::move(rows)) + (more > 0 ? text("--json has {} more.\n", more) : "");
+}
+
 }  // namespace
 
 Findings status_findings(const StatusAnswer& status) {
@@ -134,7 +148,8 @@ std::size_t leased_block_count(const StatusAnswer& status) {
 }
 
 std::string status_as_text(const StatusAnswer& status, std::int64_t now) {
-  return status_summary(status, now) + hardware_tables(status) + lease_table(status, now);
+  return status_summary(status, now) + hardware_tables(status) + lease_table(status, now) +
+         history_table(status, now);
 }
 
 std::string status_as_json(const std::optional<StatusAnswer>& status, const Findings& findings) {
@@ -142,7 +157,8 @@ std::string status_as_json(const std::optional<StatusAnswer>& status, const Find
   if (status) {
     const Json all = *status;
     for (const char* key : {"version", "started", "config", "counters"}) output["daemon"][key] = all.at(key);
-    for (const char* key : {"inventory", "site", "checked", "health", "leases"}) output[key] = all.at(key);
+    for (const char* key : {"inventory", "site", "checked", "health", "leases", "history"})
+      output[key] = all.at(key);
     output["left_out"] = left_out_by_default(*status);
   }
   output["findings"] = findings;
