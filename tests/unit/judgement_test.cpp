@@ -95,7 +95,7 @@ TEST_CASE("a verbs fault is told by its cause, with its rail and slots") {
   node.port().register_error = "Cannot allocate memory";
   expect("verbs-register-failed", "Cannot allocate memory");
   node.port().state = "DOWN";
-  expect("verbs-port-down", "cable");
+  expect("verbs-port-down", "replace the instance");
   node.port().state = "INIT";
   expect("verbs-port-down", "subnet manager");
   node.port().open_error = "Input/output error";
