@@ -58,8 +58,8 @@ advice() { sed -n 's/^presto:   fix: To go on without .* \(--\(min-\)\?nodes=.*\
 }
 
 @test "a cluster shrinks only when asked, and then says in its run folder and report which nodes it left out" {
-  wall_in_n2
   stop-daemon n1
+  stop-daemon n2
   in_job << 'END'
 presto-slots cluster run --exclude n1 true 2> refusal || cat refusal
 presto-slots cluster run $(sed -n 's/.*or the template, //p' refusal) bash -c nodes
@@ -68,7 +68,7 @@ srun --presto-workers=off --overlap -N1 -n1 -w n1 presto-slots cluster run --dir
 END
   is "$status $(advice | xargs)" "0 --min-nodes=2 --exclude=n[1-2] --min-nodes=2 --exclude=n[1-2]"
   [[ $output == *"error: n2: "*"on n3 n4"*"needs 3 nodes, and the job has 2 that it can use [nodes-too-few]"*"status 1"*"on n3 n4"*"SELECT 1"* ]]
-  [[ $output == *"presto: warning: n1: left out for daemon-down: "*"[node-left-out]"* ]]
+  [[ $output == *"presto: warning: n[1-2]: left out for daemon-down: "*"[node-left-out]"* ]]
   is "$(jq -r .coordinator_node run/cluster.json)" n3
   is "$(presto-slots report run --json | jq -c '[.findings[] | select(.code == "node-left-out").nodes[]]')" '["n1","n2"]'
   grep -q daemon-down run/earlier/try-1/refused.json
