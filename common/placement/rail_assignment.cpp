@@ -194,7 +194,7 @@ void warn_of_slow_rails(PartialPlan& partial, const RailLists& lists) {
                        text("rail {}: the port runs at {:g} Gb/s, where the node's other ports of its model "
                             "run at {:g}",
                             rail.name, rail.rate_gbps, usual),
-                       "A link that trained low slows every query. Check its cable and switch port.")
+                       "Check its cable and switch port, or choose other rails with --presto-rails.")
               .for_slot(slot.index);
     }
   }

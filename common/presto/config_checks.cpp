@@ -61,7 +61,7 @@ Finding sizes_disagree(const MainFiles& files, bool is_harmless, const std::stri
                        const std::string& whole) {
   return make_finding(
       Code::template_sizes_disagree, error_unless(is_harmless),
-      text("with {}{}, a worker has {}, which is above {}", files.folder, config_file, part, whole),
+      text("with {}{}, a server has {}, which is above {}", files.folder, config_file, part, whole),
       "Remove these sizes from the template, or put them in order.");
 }
 

@@ -41,6 +41,7 @@ Findings apply_override(TemplateFiles& files, const MainFiles& main, const Confi
 std::optional<std::string> MainFiles::get(std::string_view key) const {
   const bool is_nodes = key.starts_with("node.");
   auto value = (is_nodes ? node : config).get(key);
+  if (value) value = as_server_reads(*value, variables);
   return value || engine == Engine::native ? value : (is_nodes ? config : node).get(key);
 }
 
@@ -70,8 +71,10 @@ Findings MainFiles::apply(const ConfigKey& key) {
 
 MainFiles open_main_files(TemplateFiles& files, Engine engine, const std::string& template_folder,
                           const ConfigOverrides& overrides, Findings& findings,
-                          const std::set<std::string>& replaced) {
-  MainFiles main{engine, (std::filesystem::path(template_folder) / "").string()};
+                          const std::set<std::string>& replaced, Environment variables) {
+  MainFiles main{.engine = engine,
+                 .folder = std::filesystem::path(template_folder) / "",
+                 .variables = std::move(variables)};
   std::set<std::string> overridden = replaced;
   for (const ConfigOverride& change : overrides) overridden.insert(change.key);
   for (const ConfigOverride& change : overrides) findings += apply_override(files, main, change, overridden);
@@ -86,7 +89,7 @@ MainFiles open_main_files(TemplateFiles& files, Engine engine, const std::string
                                  "Name a server's etc folder, with config.properties and node.properties."));
     }
   }
-  findings += settle_values(main.config, engine, main.folder + config_file);
+  findings += settle_values(main.config, engine, main.folder + config_file, main.variables);
   return main;
 }
 

@@ -20,6 +20,7 @@ struct MainFiles {
   std::string folder;  // the template with a last slash, for findings
   Properties config;
   Properties node;
+  Environment variables;  // that a native worker will have; get() fills them in as it would
 
   static const char* file_of(std::string_view key) {
     return key.starts_with("node.") ? node_file : config_file;
@@ -33,7 +34,7 @@ struct MainFiles {
 // Throws Refusal if a file is missing.
 MainFiles open_main_files(TemplateFiles& files, Engine engine, const std::string& template_folder,
                           const ConfigOverrides& overrides, Findings& findings,
-                          const std::set<std::string>& replaced = {});
+                          const std::set<std::string>& replaced = {}, Environment variables = {});
 
 // Puts the two back. Catalogs and the like stay byte for byte, unless the engine would misread them.
 Findings close_main_files(const MainFiles& edited, TemplateFiles& files);

@@ -10,7 +10,7 @@
 namespace presto {
 namespace {
 
-enum class Form { size, bytes, count, duration, boolean };
+enum class Form { size, bytes, count, positive, percent, duration, boolean };
 
 struct KeyForms {
   Engine engine;
@@ -31,8 +31,10 @@ constexpr KeyForms key_forms[] = {
      "local-exchange.max-buffer-size local-exchange.max-partition-buffer-size max-spill-bytes "
      "async-cache-min-ssd-savable-bytes shuffle.local.max-partition-bytes "
      "http-server.max-response-allocate-bytes"},
+    {Engine::native, Form::positive, "system-memory-gb task.max-drivers-per-task"},
+    {Engine::native, Form::percent, "cudf.memory_percent"},
     {Engine::native, Form::count,
-     "*-gb task.max-drivers-per-task shutdown-onset-sec largest-size-class-pages cudf.memory_percent "
+     "*-gb shutdown-onset-sec largest-size-class-pages "
      "cudf.batch_size_min_threshold cudf.batch_size_max_threshold cudf.partitioned_output_batch_rows"},
     {Engine::native, Form::duration,
      "exchange.http-client.request-timeout exchange.http-client.connect-timeout exchange.max-error-duration "
@@ -83,8 +85,12 @@ std::optional<std::string> in_form(Form form, std::string value) {
       if (megabytes) return text("{:.0f}", *megabytes * (1U << 20U));
       break;
     case Form::count:
-      if (parse_integer(value).value_or(-1) >= 0) return value;
+    case Form::positive:
+    case Form::percent: {
+      const std::int64_t whole = parse_integer(value).value_or(-1);
+      if (whole >= (form == Form::positive ? 1 : 0) && (form != Form::percent || whole <= 100)) return value;
       break;
+    }
     case Form::duration:
       if (is_number && is_among(unit, "ns us ms s m h d")) return number + unit;
       break;
@@ -98,25 +104,35 @@ std::optional<std::string> in_form(Form form, std::string value) {
 
 const char* example_of(Form form) {
   if (form == Form::count) return "a whole number with no unit";
+  if (form == Form::positive) return "a whole number above 0 with no unit";
+  if (form == Form::percent) return "a whole number up to 100";
   if (form == Form::duration) return "a number and a unit, such as 30s or 5m";
   return form == Form::boolean ? "true or false" : "a number and a unit, such as 512MB or 1.5GB";
 }
 
 }  // namespace
 
-Findings settle_values(Properties& config, Engine engine, const std::string& path) {
+std::string as_server_reads(const std::string& value, const Environment& variables) {
+  const bool is_variable = value.starts_with("${") && value.ends_with('}');
+  const auto known = is_variable ? variables.find(value.substr(2, value.size() - 3)) : variables.end();
+  return known != variables.end() ? known->second : value;
+}
+
+Findings settle_values(Properties& config, Engine engine, const std::string& path,
+                       const Environment& variables) {
   Findings findings;
   for (PropertyLine& line : config.lines) {
     const std::optional<Form> form = form_of(line.key, engine);
-    if (!form || line.is_faulty || line.value.find("${") != std::string::npos) continue;
-    if (const std::optional<std::string> settled = in_form(*form, line.value)) {
-      line.value = *settled;
+    const std::string value = as_server_reads(line.value, variables);
+    if (!form || line.is_faulty || value.find("${") != std::string::npos) continue;
+    if (const std::optional<std::string> settled = in_form(*form, value)) {
+      if (*settled != value) line.value = *settled;
       continue;
     }
     const bool is_amount = *form != Form::duration && *form != Form::boolean;
     findings +=
         make_finding(is_amount ? Code::template_size_invalid : Code::template_value_misread,
-                     text("{}:{}: {} cannot be '{}'", path, line.number, line.key, line.value.substr(0, 40)),
+                     text("{}:{}: {} cannot be '{}'", path, line.number, line.key, value.substr(0, 40)),
                      text("Write {}, or leave the key out.", example_of(*form)));
   }
   return findings;

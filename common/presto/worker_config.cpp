@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "common/base/strings.hpp"
+#include "common/presto/cluster_variables.hpp"
 #include "common/presto/config_checks.hpp"
 #include "common/presto/worker_disks.hpp"
 #include "common/system/files.hpp"
@@ -64,8 +65,11 @@ Findings edit_template(TemplateFiles& files, const Request& request, const Site&
                        const std::string& worker_folder, const ConfigOverrides& overrides,
                        const Environment& user) {
   Findings findings;
+  Environment variables = env_file_variables(user);
+  variables.insert(user.begin(), user.end());
   MainFiles edited = open_main_files(files, request.engine, request.etc_template, overrides, findings,
-                                     identity_key_names(request));
+                                     identity_key_names(request),
+                                     request.engine == Engine::native ? variables : Environment{});
   const Sizes sizes = size_worker(
       worker.slot, {gigabytes_of(edited, "system-memory-gb"), gigabytes_of(edited, "query-memory-gb"),
                     gigabytes_of(edited, "system-mem-limit-gb")});
@@ -83,7 +87,7 @@ Findings edit_template(TemplateFiles& files, const Request& request, const Site&
   if (is_readable) {
     findings += check_membership(edited, worker);
     findings += check_exchange_port(edited, worker, user);
-    findings += separate_ssd_cache(edited, worker, user);
+    findings += separate_ssd_cache(edited, worker, request.workers > 1);
     findings += check_writes_into_template(edited);
     if (request.verify != Verify::off) findings += check_disks(edited);
   }

@@ -43,17 +43,15 @@ Findings check_folder(const std::filesystem::path& folder, const char* key, bool
 
 // Velox appends a number to the path for each file. It takes no lock, and by default checks no sum, so two
 // workers would read each other's bytes as table data.
-Findings separate_ssd_cache(MainFiles& files, const Worker& worker, const Environment& user) {
+Findings separate_ssd_cache(MainFiles& files, const Worker& worker, bool shares_node) {
   if (!has_ssd_cache(files)) return {};
   std::string path = files.get(ssd_key).value_or(default_ssd_path);
-  if (path.starts_with("${") && path.ends_with('}')) {
-    path = value_of(user, path.substr(2, path.size() - 3));
-    if (path.empty()) return {};  // the worker's own script sets it
-  }
+  if (path.starts_with("${") && !shares_node) return {};  // its own script or image sets it
   if (!path.starts_with('/')) {
-    return {make_finding(Code::template_value_misread,
-                         text("{} has an {} that is not a full path", files.path_of(ssd_key), ssd_key),
-                         "Begin it with a slash.")};
+    return {make_finding(
+        Code::template_value_misread,
+        text("{} has an {} that is not a full path", files.path_of(ssd_key), ssd_key),
+        "Begin it with a slash, or set its variable in the job. Each worker gets files of its own there.")};
   }
   // The next step with this port may be another user's.
   if (path.find(worker.node_id) == std::string::npos)

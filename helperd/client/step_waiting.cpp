@@ -59,7 +59,7 @@ void check_could_be_run_folder(const std::string& folder) {
   if (fault == ENOENT) return;
   throw Refusal(make_finding(Code::step_file_invalid,
                              text("cannot look into {}: {}", folder, describe_errno(fault)),
-                             "Name the folder that the step's --presto-dir named."));
+                             "Name a run folder that you can read."));
 }
 
 // Nothing while the file is absent. A step that is accepted may take it away at any moment.

@@ -14,6 +14,12 @@ in_allocation() {
   user salloc -Q --exclusive --mem=0 "$@" bash -e ../session
 }
 
+@test "a coordinator whose query memory does not fit its heap is not started" {
+  user salloc -Q -N2 --exclusive --presto-workers=1 presto-slots cluster run --kind cpu --config sbatch/config \
+    --coordinator-heap 1g --coordinator-set query.max-memory-per-node=50GB
+  [[ $status = 1 && $output == *"its heap of 1024 MB [template-sizes-disagree]"* ]]
+}
+
 @test "a cluster goes up twice in one allocation, each time with its own settings, also with SIGCHLD blocked" {
   echo connector.name=own > sbatch/config/coordinator-catalog/tpch.properties
   in_allocation -N2 --presto-workers=1 << 'END'

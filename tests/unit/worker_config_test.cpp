@@ -247,7 +247,7 @@ TEST_CASE("every shipped value is already in the form that its engine reads") {
   const std::string shipped = read_file(path, 1U << 20U).value();
   Properties config = parse_properties(shipped, engine, path);
   CHECK(config.findings.empty());
-  CHECK(settle_values(config, engine, path).empty());
+  CHECK(settle_values(config, engine, path, {}).empty());
   CHECK(config.str() == shipped);
 }
 
@@ -334,12 +334,26 @@ TEST_CASE_METHOD(Rendering, "each worker has SSD cache files of its own") {
       GENERATE_COPY(table<std::string, std::string>({{"/tmp/cache", "/tmp/cache." + own},
                                                      {"/tmp/cache/", "/tmp/cache/" + own},
                                                      {"/tmp/n1-10010/cache", "/tmp/n1-10010/cache"},
-                                                     {"${EXPORTED}", "/tmp/same." + own},
-                                                     {"${OF_A_WRAPPER}", "${OF_A_WRAPPER}"}}));
+                                                     {"${EXPORTED}", "/tmp/same." + own}}));
   environment = {{"EXPORTED", "/tmp/same"}};
   add_config("async-cache-ssd-gb=100\nasync-cache-ssd-path=" + typed);
   CHECK(render().empty());
   CHECK(key("async-cache-ssd-path") == written);
+}
+
+TEST_CASE_METHOD(Rendering, "a value is checked as the server will read it, through a variable too") {
+  const auto [lines, code] = GENERATE(table<std::string, std::string>(
+      {{"query.max-memory-per-node=${NO_UNIT}", "template-size-invalid"},
+       {"system-memory-gb=${OF_ENV_FILE}", "template-exceeds-slot"},
+       {"system-memory-gb=0", "template-size-invalid"},
+       {"cudf.memory_percent=150", "template-size-invalid"},
+       {"async-cache-ssd-gb=1\nasync-cache-ssd-path=${UNKNOWN}", "template-value-misread"},
+       {"task.max-drivers-per-task=${NO_UNIT}", ""}}));
+  environment = {{"NO_UNIT", "512"}, {"PRESTO_ENV_FILE_OF_ENV_FILE", "40000"}};
+  request.workers = 2;
+  add_config(lines);
+  CHECK(join(codes(render()), " ") == code);
+  if (code.empty()) CHECK(key("task.max-drivers-per-task") == "${NO_UNIT}");
 }
 
 TEST_CASE_METHOD(Rendering, "a spill or cache folder that cannot be made is named, and none is made") {

@@ -4,10 +4,12 @@
 #include <cerrno>
 #include <filesystem>
 #include <iterator>
+#include <limits>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
 #include "common/presto/cluster_variables.hpp"
+#include "common/presto/config_checks.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
 #include "helperd/client/session_variables.hpp"
@@ -158,6 +160,9 @@ void CoordinatorConfig::write(const std::string& folder, const StepRecord& step,
       memory_mb() > 0 ? memory_mb() : memory_left_by_workers(step, settings_.node.name);
   jvm.default_temporary_folder(folder + "/tmp");
   jvm.default_heap(memory, memory * heap_percent / 100);
+  const Sizes any_size{.slot_mb = std::numeric_limits<std::int64_t>::max()};
+  if (const Findings faults = check_heap(main, jvm, any_size); has_error(faults))
+    throw Refusal(faults.front());
 
   TemplateFiles files = files_;
   close_main_files(main, files);
