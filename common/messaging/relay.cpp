@@ -130,9 +130,9 @@ void Relay::receive(int peer, const Message& message) {
     end_step_within(time_to_tidy_up);
   } else if (verb == to_srun::ended) {
     take_end(peer, node, message);
-  } else if (verb == to_srun::judged) {
+  } else if (verb == to_srun::judged || verb == to_srun::warn) {
     untold_ += unpack_findings(message.at(1));
-    unless_judged_.reset();
+    if (verb == to_srun::judged) unless_judged_.reset();
     send(peer, {from_srun::values});
   }
 }
@@ -209,10 +209,13 @@ bool Relay::awaits_image() {
 // With no leader there is nobody to be overdue, so here the deadline is srun's.
 void Relay::watch_for_first_word() {
   constexpr std::chrono::seconds allowance{10};  // for nodes that cannot reach srun to say so themselves
+  if (next_look_at_job_.passed()) {
+    if (host_.job_is_suspended()) fair_wait_ = Deadline(step_.timeout);
+    next_look_at_job_ =
+        Deadline(std::min<std::chrono::milliseconds>(2s, std::chrono::milliseconds(step_.timeout) / 2));
+  }
   if (!fair_wait_.passed()) return plugin_absent_.reset();
-  if (!plugin_absent_ && host_.job_is_suspended()) {
-    fair_wait_ = Deadline(step_.timeout);
-  } else if (has_heard_a_node()) {
+  if (has_heard_a_node()) {
     name_missing_nodes();
   } else if (!plugin_absent_) {
     plugin_absent_.emplace(allowance);
@@ -336,8 +339,11 @@ void Relay::settle() {
   }
   if (!is_abandoned_ && entered_ == step_.nodes) open_round();
   if (!is_abandoned_ && rounds_ == 0) {
-    if (awaits_prolog() || awaits_image()) fair_wait_ = Deadline(step_.timeout);
-    if (leaders_come_ == 0) watch_for_first_word();
+    if (awaits_prolog() || awaits_image()) {
+      fair_wait_ = Deadline(step_.timeout);
+    } else if (leaders_come_ == 0) {
+      watch_for_first_word();
+    }
   }
   if (!is_abandoned_ && std::exchange(someone_is_overdue_, false)) answer_overdue();
   next_settle_ = Deadline(1s);

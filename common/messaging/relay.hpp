@@ -38,6 +38,7 @@ inline constexpr const char* stuck = "stuck";  // one of the node's processes wi
 // gets all records in answer, and sends what it finds in them.
 inline constexpr const char* ended = "ended";
 inline constexpr const char* judged = "judged";
+inline constexpr const char* warn = "warn";  // further findings
 }  // namespace to_srun
 
 namespace from_srun {
@@ -160,6 +161,7 @@ class Relay {
 
   Deadline fair_wait_;    // nobody is called missing before this
   Deadline next_settle_;  // if that passes, srun itself was held up
+  Deadline next_look_at_job_{std::chrono::seconds(1)};
   std::optional<Deadline> prolog_note_;
   Deadline longest_prolog_;
   std::optional<Deadline> image_note_;

@@ -24,6 +24,7 @@ namespace {
 
 constexpr std::chrono::seconds file_system_patience{10};
 constexpr std::chrono::seconds srun_patience{5};
+constexpr std::size_t most_bytes_of_worker = std::size_t{256} << 10U;  // in a record
 constexpr int counters_file_version = 1;
 
 struct NodeEnd {
@@ -129,14 +130,12 @@ std::string record_for_srun(NodeRecord whole) {
 
 // Who fell back shows only in all nodes' records together. They go by way of srun, so no file system can
 // lose that warning.
-void tell_srun(const StepDescription& step, const NodeEnd& end, const Findings& findings) {
+void tell_end(SrunLink& srun, const NodeEnd& end, const Findings& findings) {
   std::vector<NodeRecord> records;
   if (end.record && (is_faster_than_tcp(end.record->fabric) ||
                      std::ranges::any_of(end.record->workers,
                                          [](const WorkerRecord& worker) { return worker.intent.nvlink; })))
     records.push_back(*end.record);
-  MessageSocket socket = call_srun(step, to_srun::conclude, Deadline(srun_patience));
-  SrunLink srun(socket, srun_patience, [] {});
   const Message of_all = srun.ask({to_srun::ended, pack_findings(findings),
                                    pack_findings(find_fall_backs(judge_data_paths(records))),
                                    records.empty() ? "" : record_for_srun(records[0])});
@@ -163,14 +162,22 @@ void conclude(const StepDescription& step) {
 
   auto saved =
       in_background([mark = record_end_mark(step.job_id, step.step_id)] { return save_files(end, mark); });
-  const std::string hung = text("its file system did not answer within {} s", file_system_patience.count());
-  faults += ends_by(saved, Deadline(file_system_patience))
-                ? saved.get()
-                : Findings{end.record ? record_stops_short(hung) : counters_are_lost(hung)};
-  Findings findings = at_node(std::move(faults), step.node_name);
+  const Deadline for_files(file_system_patience);
+  faults += find_unstable_rails(end.moved);
   try {
-    tell_srun(step, end, findings += end.idle_rails);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): srun is gone, or reads it when it wakes
+    // Before the files, since the srun of a cancelled step waits only for Slurm's KillWait.
+    MessageSocket socket = call_srun(step, to_srun::conclude, Deadline(srun_patience));
+    socket.limit_messages_to(static_cast<std::size_t>(step.workers + step.nodes) * most_bytes_of_worker);
+    SrunLink srun(socket, srun_patience, [] {});
+    Findings findings = at_node(std::move(faults), step.node_name);
+    tell_end(srun, end, findings += end.idle_rails);
+    const std::string hung = text("its file system did not answer within {} s", file_system_patience.count());
+    faults = ends_by(saved, for_files)
+                 ? saved.get()
+                 : Findings{end.record ? record_stops_short(hung) : counters_are_lost(hung)};
+    if (!faults.empty()) srun.ask({to_srun::warn, pack_findings(at_node(faults, step.node_name))});
+  } catch (const std::exception&) {  // srun is gone, or reads it when it wakes
+    if (saved.valid()) ends_by(saved, for_files);
   }
   finish_role();
 }
