@@ -34,7 +34,7 @@ PRESTO_JSON_ROW(Dial, from_slot, to_slot, address, port, payload_bytes, timed_by
                 by_worker_address)
 PRESTO_JSON_FIELDS(DialOrder, token, dials, callers, timed_milliseconds, quiet_milliseconds,
                    most_milliseconds)
-PRESTO_JSON_FIELDS(DialAnswer, legs, served)
+PRESTO_JSON_FIELDS(DialAnswer, legs, served, pause_milliseconds)
 
 template <typename Message>
 std::string encode_line(const Message& message) {

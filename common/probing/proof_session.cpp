@@ -226,6 +226,9 @@ std::vector<LegResult> ProofSession::send_legs(const Round& round, const ProofNo
         await_answer<DialAnswer>(probe, "proving the fabric", answers, faults).value_or(DialAnswer{});
     legs.insert(legs.end(), answer.legs.begin(), answer.legs.end());
     served += answer.served;
+    if (std::chrono::milliseconds(answer.pause_milliseconds) >=
+        std::max<std::chrono::milliseconds>(quiet * 2 / 3, 2s))
+      pause_seconds_ = std::max(pause_seconds_, answer.pause_milliseconds / 1000);
   }
   if (request_.fabric == Fabric::off) {
     for (const Leg& leg : outgoing) legs.push_back({leg.from_slot, leg.to_slot, LegOutcome::passed});
@@ -247,6 +250,7 @@ NodeResult ProofSession::try_legs(const Round& round, const ProofNode& target, c
         read_rails(round, incoming,
                    Deadline(all_arrived_ ? std::min<std::chrono::milliseconds>(timeout / 30, 1s) : 0ms));
   }
+  result.pause_seconds = std::exchange(pause_seconds_, 0);
   // Only now, as they would move the rails' counters too.
   const std::vector<Leg> local = round.within_nodes ? legs_within(node_) : std::vector<Leg>{};
   const auto has_failed = [](const LegResult& leg) { return leg.outcome != LegOutcome::passed; };
@@ -255,6 +259,7 @@ NodeResult ProofSession::try_legs(const Round& round, const ProofNode& target, c
   result.local_legs =
       send_legs(round, node_, local, local, timeout,
                 std::max(std::chrono::milliseconds(end.milliseconds_left()), timeout / 8), result.faults);
+  result.pause_seconds = std::max(result.pause_seconds, std::exchange(pause_seconds_, 0));
   std::vector<RailReading> readings = read_rails(round, {}, Deadline(0ms));
   if (round.distance == 0) result.rails = std::move(readings);
   return result;

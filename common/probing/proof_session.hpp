@@ -68,7 +68,8 @@ class ProofSession {
   std::vector<Descriptor> plain_listeners_;
   std::list<GroupProbe> probes_;
   std::vector<RailReading> baseline_;  // counters as the round began
-  bool all_arrived_ = false;           // of the last legs that were to come in
+  int pause_seconds_ = 0;
+  bool all_arrived_ = false;  // of the last legs that were to come in
   ExchangeManner manner_;
   bool uses_ephemeral_ports_ = false;
   bool listens_on_tcp_ = true;  // and not through rdmacm, which no TCP connection finds

@@ -52,7 +52,8 @@ struct DialOrder {
 
 struct DialAnswer {
   std::vector<LegResult> legs;
-  int served = 0;  // incoming legs whose payload arrived
+  int served = 0;              // incoming legs whose payload arrived
+  int pause_milliseconds = 0;  // the longest for which it has stood still since its last answer
 };
 
 }  // namespace presto

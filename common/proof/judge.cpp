@@ -4,6 +4,7 @@
 #include <span>
 #include <tuple>
 
+#include "common/base/format.hpp"
 #include "common/base/ip_address.hpp"
 #include "common/proof/blame.hpp"
 #include "common/proof/rail_evidence.hpp"
@@ -39,12 +40,25 @@ std::vector<TriedLeg> tried_legs(const Proof& proof, std::span<const RoundResult
   return legs;
 }
 
-// A probe that failed explains every leg to and from its node.
+// A probe that failed explains every leg to and from its node, and so does one that stood still.
 Findings probe_faults(const Proof& proof) {
+  const RoundResult& last = proof.rounds.back();
+  const bool some_leg_failed = std::ranges::any_of(last.nodes, [](const NodeResult& node) {
+    const auto has_failed = [](const LegResult& leg) { return leg.outcome != LegOutcome::passed; };
+    return std::ranges::any_of(node.legs, has_failed) || std::ranges::any_of(node.local_legs, has_failed);
+  });
   Findings faults;
   for (std::size_t node = 0; node < proof.nodes.size(); ++node) {
-    for (const Finding& fault : proof.rounds.back().nodes.at(node).faults)
+    for (const Finding& fault : last.nodes.at(node).faults)
       faults += place_finding(fault, {&proof.nodes[node]}, {});
+    if (const int seconds = last.nodes[node].pause_seconds; seconds > 0 && some_leg_failed) {
+      faults +=
+          place_finding(make_finding(Code::probe_hung,
+                                     text("the probe stood still for {} s while proving the fabric", seconds),
+                                     "The node swaps or is overloaded, and its workers would stall too. See "
+                                     "free and dmesg there, or raise --presto-timeout."),
+                        {&proof.nodes[node]}, {});
+    }
   }
   return faults;
 }

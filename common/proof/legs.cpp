@@ -118,6 +118,6 @@ PRESTO_JSON_ROW(Round, distance, pairs, all_slots, timed_megabytes, timed_millis
                 within_nodes)
 PRESTO_JSON_ROW(LegResult, from_slot, to_slot, outcome, gbps, transports, error, spare_port_blocked)
 PRESTO_JSON_ROW(RailReading, rail, counted, expected_bytes, rate_gbps)
-PRESTO_JSON_ROW(NodeResult, legs, rails, faults, local_legs)
+PRESTO_JSON_ROW(NodeResult, legs, rails, faults, local_legs, pause_seconds)
 
 }  // namespace presto

@@ -111,6 +111,7 @@ struct NodeResult {
   std::vector<RailReading> rails;
   Findings faults;  // of its own probes
   std::vector<LegResult> local_legs;
+  int pause_seconds = 0;  // for which a probe stood still, if that is long enough for its peers to give up
 };
 
 struct RoundResult {

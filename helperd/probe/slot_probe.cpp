@@ -8,6 +8,8 @@
 
 #include <cstdlib>
 #include <list>
+#include <mutex>
+#include <thread>
 
 #include "common/base/strings.hpp"
 #include "common/probing/probe_faults.hpp"
@@ -76,6 +78,34 @@ void shorten_queues() {
   ::setenv("UCX_IB_RX_BUFS_GROW", "448", 0);
   ::setenv("UCX_IB_TX_BUFS_GROW", "64", 0);
 }
+
+// Tells a process that stood still, as on a node that swaps, from one that waits in a call of UCX's.
+class PauseWatch {
+ public:
+  PauseWatch() {
+    std::thread([this] {
+      for (;; std::this_thread::sleep_for(250ms)) beat();
+    }).detach();
+  }
+
+  // The longest since the last call.
+  int take_milliseconds() {
+    beat();
+    const std::lock_guard lock(mutex_);
+    return static_cast<int>(std::exchange(longest_, {}) / 1ms);
+  }
+
+ private:
+  void beat() {
+    const std::lock_guard lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
+    longest_ = std::max(longest_, now - std::exchange(last_beat_, now));
+  }
+
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point last_beat_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::duration longest_{};
+};
 
 class SlotProbe {
  public:
@@ -211,11 +241,14 @@ void serve_as_slot(LineChannel& session) {
   } catch (const std::runtime_error& error) {
     listening.start_error = error.what();
   }
+  PauseWatch pauses;
   session.send(encode_line(listening));
   try {
     while (const std::optional<DialOrder> round =
                probe ? decode_line<DialOrder>(next_line()) : std::nullopt) {
-      session.send(encode_line(probe->try_legs(*round)));
+      DialAnswer answer = probe->try_legs(*round);
+      answer.pause_milliseconds = pauses.take_milliseconds();
+      session.send(encode_line(answer));
       probe->serve_until_readable(session);
     }
   } catch (const std::runtime_error& error) {

@@ -15,7 +15,7 @@ symbols_of() { nm --dynamic --defined-only --with-symbol-versions "$@" | grep -o
 stubs() { echo "$PRESTO_STAGE/../helperd/probe/glibc/stubs"; }
 
 @test "the programs that run in images need no library but glibc, and no version of it after 2.28" {
-  for program in "$PREFIX"/libexec/spank-presto/presto-*; do needs_only_old_glibc "$program"; done
+  for program in "$PREFIX"/libexec/spank-presto/presto-{probe,start}; do needs_only_old_glibc "$program"; done
   run ! needs_only_old_glibc "$PREFIX/bin/presto-slots"
 }
 

@@ -118,6 +118,19 @@ errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" 
   is "$(jq '[.legs[] | select(.gbps > 0) | [.from.node, .to.node]] | unique | length' run/proof.json)" 12
 }
 
+@test "a probe that pauses during a mesh gets neither the MTU nor another node blamed" {
+  in_background as-user srun -N3 --presto-workers=2 --presto-ucx=tcp --presto-verify=mesh true > log 2>&1
+  srun=$!
+  until grep -q mesh-planned log; do
+    kill -0 "$srun"
+    sleep 0.01
+  done
+  pkill -STOP -u tester -x presto-probe --ns "$(< "$CLUSTER/n2.holder")" --nslist uts || skip "the mesh was over too soon"
+  sleep 8
+  pkill -CONT -u tester -x presto-probe --ns "$(< "$CLUSTER/n2.holder")" --nslist uts || true
+  wait "$srun" || [[ $(grep 'presto: error' log) == "presto: error: n2: the probe stood still"*"[probe-hung]" ]]
+}
+
 @test "a mesh shows its progress on a terminal" {
   user script -qec "srun -N4 --presto-workers=1 --presto-ucx=tcp --presto-verify=mesh true" /dev/null
   [ "$status" = 0 ]
