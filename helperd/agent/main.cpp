@@ -59,6 +59,7 @@ void greet(const StepDescription& step) {
   const WorkerExits tasks(descriptor_of(AgentDescriptor::exits), step.slot_count());
   const Deadline deadline(std::chrono::seconds(30));
   MessageSocket srun = call_srun(step, to_srun::greet, deadline);
+  srun.limit_messages_to(std::size_t{1} << 20U);
   srun.flush(deadline);
   for (bool has_verdict = false; !has_verdict || !tasks.awaited_tasks().empty();) {
     const std::optional<Message> message = srun.receive(Deadline(std::chrono::milliseconds(50)));

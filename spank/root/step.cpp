@@ -105,7 +105,7 @@ Descriptor start_host_agent(spank_t spank, const Step& step, const char* role, A
   given[AgentDescriptor::description] = step.packed_description.get();
   given[AgentDescriptor::lifeline] = its.get();
   try {
-    spawn({.words = std::move(words), .descriptors = agent_descriptors(given)});
+    spawn({.words = std::move(words), .descriptors = agent_descriptors(given), .program = step.agent.get()});
   } catch (const std::system_error& fault) {
     throw agent_cannot_run(step, fault);
   }
@@ -124,6 +124,13 @@ std::pair<Descriptor, Descriptor> roomy_socket_pair() {
   const int bytes = 8 << 20;
   ::setsockopt(ends.first.get(), SOL_SOCKET, SO_SNDBUFFORCE, &bytes, sizeof bytes);
   return ends;
+}
+
+// A task's output that no leader has taken would keep the step from ending. Read like this, it is closed.
+void close_door(const Descriptor& door) {
+  ::shutdown(door.get(), SHUT_RD);
+  for (char byte = 0; ::recv(door.get(), &byte, 1, MSG_DONTWAIT) > 0;) {
+  }
 }
 
 void start_recorder(spank_t spank, Step& step) {
@@ -202,6 +209,7 @@ void note_task_exit(spank_t spank, Step& step) {
   step.lease.reset();
   // It may still be telling the daemon why the step was refused.
   end_host_agent(step.greeter_lifeline, greeter_patience);
+  close_door(step.door.second);
   // The recorder holds the tasks' output open, and the step cannot end before that is closed.
   if (step.is_recorded) ::shutdown(step.terminals.first.get(), SHUT_WR);
   end_host_agent(step.recorder_lifeline, recorder_patience);

@@ -222,12 +222,14 @@ only_error() {
 
 @test "a step that is cancelled before its tasks reach the plugin does not call that absent" {
   sed -i "1i required $PREFIX/tests/hung_task.so" "$CLUSTER/plugstack.conf"
-  HUNG_TASK=0 in_background as-user srun -N1 --presto-workers=1 true > srun.out 2>&1
+  HUNG_TASK=0 in_background as-user srun -N1 --presto-workers=2 --presto-dir=run --presto-record true > srun.out 2>&1
   srun_pid=$!
-  eventually pgrep -u tester -x slurmstepd
+  eventually pgrep -u tester -x presto-checks
   scancel --user tester
   await_srun
+  eventually no_jobs
   [[ $output != *presto:* ]]
+  run ! grep 'Abandoning IO' "$CLUSTER"/n?.log
 }
 
 @test "scancel during the checks leaves no process or lease" {
