@@ -129,8 +129,12 @@ std::optional<Findings> faults_before_stop(const ClusterRecord& record) {
   const bool workers_run = runs(ServerStep::Of::workers);
   const bool coordinator_runs = runs(ServerStep::Of::coordinator);
   const IdSet ids = ended_workers(record);
-  // Only a signal to the whole job ends the gate too.
-  if (!runs(ServerStep::Of::gate)) return workers_run ? std::optional(Findings{}) : std::nullopt;
+  // A signal to the whole job ends the gate too, but so does the loss of the coordinator's node.
+  if (!runs(ServerStep::Of::gate)) {
+    if (workers_run && ((coordinator_runs && ids.empty()) || end_of_job(record.job))) return Findings{};
+    if (comes_true(Deadline(std::chrono::seconds(1)), [&] { return !runs(ServerStep::Of::workers); }))
+      return std::nullopt;
+  }
   if (!ids.empty())
     return ended(ids.size() == 1 ? text("worker {}", ids.front()) : counted(ids.size(), "worker"));
   if (!workers_run) return ended("the workers' srun");

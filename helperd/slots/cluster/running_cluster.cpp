@@ -1,5 +1,6 @@
 #include "helperd/slots/cluster/running_cluster.hpp"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -368,7 +369,17 @@ std::optional<Finding> RunningCluster::find_ended_server() {
   return std::nullopt;
 }
 
+// Presto logs passwords, and under sbatch standard error is a file that others can read.
 void RunningCluster::print_log_ends() {
+  struct stat output {};
+  if (::fstat(STDERR_FILENO, &output) == 0 && S_ISREG(output.st_mode) &&
+      (output.st_mode & (S_IRGRP | S_IROTH)) != 0) {
+    const bool is_closed = ::fchmod(STDERR_FILENO, output.st_mode & S_IRWXU) == 0;
+    print_message(is_closed
+                      ? "presto: the logs may hold passwords, so only you can read this file from now on\n"
+                      : text("presto: the logs are in {}\n", record_.folder));
+    if (!is_closed) return;
+  }
   std::vector<std::string> words{"tail", "-v", "-n", "20"};
   for (const std::string& name :
        {std::string(workers_log_name), std::string(coordinator_log_name),
