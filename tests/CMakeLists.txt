@@ -1,5 +1,11 @@
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+get_directory_property(product_options COMPILE_OPTIONS)
 foreach(part ${parts})
   get_filename_component(folder ${part} DIRECTORY)
+  # Optimising the tests would take longer than it saves.
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "${product_options}")
+  if(NOT folder MATCHES "/(bench|doubles|worker)$")
+    add_compile_options(-O0)
+  endif()
   add_subdirectory(${folder})
 endforeach()

@@ -15,7 +15,7 @@ as_root() {
 packages_for() {
   case $1 in
     build)
-      echo g++ cmake ninja-build pkg-config scdoc libslurm-dev libpmi2-0-dev libhwloc-dev libhwloc-plugins \
+      echo g++ cmake ninja-build pkg-config scdoc libslurm-dev libhwloc-dev libhwloc-plugins \
         libucx-dev libibverbs-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev \
         libcli11-dev libcurl4-openssl-dev libsystemd-dev libnftables-dev catch2
       ;;

@@ -4,6 +4,9 @@
 # shellcheck source=tests/dev/lanes.bash
 . tests/dev/lanes.bash
 
+# The suites run the optimised build that is shipped. PRESTO_BUILD=dev is quicker to build while editing.
+tested_build=${PRESTO_BUILD:-optimised}
+
 # run_catch PROGRAM [NAME...]: Catch2 would count assertions, so this gives a line of TAP for each test.
 run_catch() {
   local report=$1.xml status=0
@@ -14,10 +17,10 @@ run_catch() {
   return $status
 }
 
-suite_unit() { run_catch build/dev/tests/unit/unit-tests "$@"; }
+suite_unit() { run_catch "build/$tested_build/tests/unit/unit-tests" "$@"; }
 
 suite_sanitize() {
-  build sanitize unit-tests &&
+  build sanitize unit-tests presto-agent &&
     PRESTO_DRAWS_PERCENT=${PRESTO_DRAWS_PERCENT:-30} run_catch build/sanitize/tests/unit/unit-tests "$@"
 }
 
@@ -34,6 +37,14 @@ run_on_slurm() {
 suite_slurm() {
   [ $# -gt 0 ] || set -- tests/slurm/*.bats
   in_two_lanes run_on_slurm "$@"
+}
+
+# Steps on real Slurm, with presto-agent under ASan and UBSan in all its roles.
+suite_agent() {
+  local stage=$PWD/build/sanitize/mixed-stage agent=libexec/spank-presto/presto-agent
+  [ $# -gt 0 ] || set -- tests/slurm/{record,verdict,etc}.bats
+  build sanitize presto-agent > /dev/null && rm -rf "$stage" && cp -r "$PRESTO_STAGE" "$stage" &&
+    cp "build/sanitize/stage/$agent" "$stage/$agent" && PRESTO_STAGE=$stage suite_slurm "$@"
 }
 
 suite_presto() {
@@ -104,12 +115,13 @@ prepare_suites() {
   install_conda_ucx
   install_old_glibc
   install_apptainer
+  export PRESTO_STAGE=$PWD/build/$tested_build/stage
 }
 
 run_one_suite() {
   declare -F "suite_$1" > /dev/null || refuse "there is no suite '$1'"
   prepare_suites
-  case $1 in unit | cli | slurm | vm | presto | forky) build dev ;; esac
+  case $1 in unit | cli | slurm | agent | vm | presto | forky) build "$tested_build" ;; esac
   "suite_$1" "${@:2}"
 }
 
@@ -134,9 +146,10 @@ run_every_suite() {
   compiling=($!)
   (renice -n 19 -p $BASHPID > /dev/null && run_in_turn arm sanitize) &
   compiling+=($!)
-  build dev || { wait "${compiling[@]}" && return 1; }
+  build "$tested_build" || { wait "${compiling[@]}" && return 1; }
   run_in_turn unit cli slurm vm presto
   wait "${compiling[@]}"
+  run_in_turn agent
   echo "== all suites, $SECONDS s"
   grep -iE '^not ok|^ok .*# skip' build/logs/*.log || true
   awk '/^ok .*# [Ss][Kk][Ii][Pp]/ { skipped++; next } /^ok / { passed++ } /^not ok/ { failed++ }
