@@ -8,8 +8,8 @@
 
 #include "common/model/finding.hpp"
 #include "common/probing/probe_session.hpp"
-#include "common/system/child_process.hpp"
 #include "common/system/line_channel.hpp"
+#include "common/system/spawn.hpp"
 
 namespace presto {
 

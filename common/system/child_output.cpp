@@ -11,8 +11,8 @@
 #include <csignal>
 #include <system_error>
 
-#include "common/system/child_process.hpp"
 #include "common/system/descriptor.hpp"
+#include "common/system/spawn.hpp"
 
 namespace presto {
 namespace {

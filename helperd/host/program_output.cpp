@@ -8,8 +8,8 @@
 #include <csignal>
 #include <system_error>
 
-#include "common/system/child_process.hpp"
 #include "common/system/local_socket.hpp"
+#include "common/system/spawn.hpp"
 
 namespace presto {
 

@@ -11,10 +11,10 @@
 #include <cstdlib>
 
 #include "common/base/strings.hpp"
-#include "common/system/child_process.hpp"
 #include "common/system/files.hpp"
 #include "common/system/line_channel.hpp"
 #include "common/system/local_socket.hpp"
+#include "common/system/spawn.hpp"
 #include "helperd/host/elf_file.hpp"
 #include "helperd/host/program_path.hpp"
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "common/system/tcp_sockets.hpp"
-#include "helperd/relay/relay.hpp"
+#include "helperd/relay/relay_ends.hpp"
 
 namespace presto {
 namespace {

@@ -19,7 +19,7 @@
 #include "common/model/http_uri.hpp"
 #include "common/system/guarded_sockets.hpp"
 #include "common/system/tcp_sockets.hpp"
-#include "helperd/relay/relay.hpp"
+#include "helperd/relay/relay_ends.hpp"
 
 namespace presto {
 namespace {

@@ -14,7 +14,7 @@
 #include "common/system/messages_to_user.hpp"
 #include "common/system/tcp_sockets.hpp"
 #include "helperd/host/ports_free.hpp"
-#include "helperd/relay/relay.hpp"
+#include "helperd/relay/relay_ends.hpp"
 
 namespace presto {
 namespace {

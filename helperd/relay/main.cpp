@@ -8,7 +8,7 @@
 #include "common/base/environment.hpp"
 #include "common/model/http_uri.hpp"
 #include "common/system/messages_to_user.hpp"
-#include "helperd/relay/relay.hpp"
+#include "helperd/relay/relay_ends.hpp"
 
 namespace presto {
 namespace {

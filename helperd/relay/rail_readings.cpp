@@ -11,7 +11,7 @@
 #include "common/model/rail_name.hpp"
 #include "common/system/counter_files.hpp"
 #include "common/system/files.hpp"
-#include "helperd/relay/relay.hpp"
+#include "helperd/relay/relay_ends.hpp"
 
 namespace presto {
 namespace {

@@ -19,11 +19,11 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/system/child_process.hpp"
 #include "common/system/guarded_sockets.hpp"
 #include "common/system/installation.hpp"
 #include "common/system/local_socket.hpp"
 #include "common/system/messages_to_user.hpp"
+#include "common/system/spawn.hpp"
 
 namespace presto {
 namespace {

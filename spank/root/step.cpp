@@ -12,10 +12,10 @@
 
 #include "common/base/strings.hpp"
 #include "common/protocol/helper_client.hpp"
-#include "common/system/child_process.hpp"
 #include "common/system/files.hpp"
 #include "common/system/installation.hpp"
 #include "common/system/local_socket.hpp"
+#include "common/system/spawn.hpp"
 #include "spank/given_options.hpp"
 #include "spank/listing.hpp"
 #include "spank/root/log_pump.hpp"

@@ -12,11 +12,11 @@
 
 #include "common/messaging/task_loop.hpp"
 #include "common/system/binding.hpp"
-#include "common/system/child_process.hpp"
 #include "common/system/limits.hpp"
 #include "common/system/local_socket.hpp"
 #include "common/system/message_socket.hpp"
 #include "common/system/messages_to_user.hpp"
+#include "common/system/spawn.hpp"
 #include "common/system/suspension.hpp"
 
 namespace presto {

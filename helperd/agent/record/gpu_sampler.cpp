@@ -9,7 +9,7 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
-#include "common/system/child_process.hpp"
+#include "common/system/spawn.hpp"
 
 namespace presto {
 

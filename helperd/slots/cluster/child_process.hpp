@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/system/child_process.hpp"
+#include "common/system/spawn.hpp"
 
 namespace presto {
 

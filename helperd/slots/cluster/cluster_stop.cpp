@@ -13,6 +13,7 @@
 #include "common/system/messages_to_user.hpp"
 #include "helperd/client/step_liveness.hpp"
 #include "helperd/host/program_output.hpp"
+#include "helperd/slots/cluster/allocation.hpp"
 #include "helperd/slots/cluster/child_process.hpp"
 #include "helperd/slots/cluster/query_keeper.hpp"
 #include "helperd/start/start_contract.hpp"

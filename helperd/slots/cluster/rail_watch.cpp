@@ -11,8 +11,8 @@
 #include "common/base/format.hpp"
 #include "common/base/host_range.hpp"
 #include "common/base/strings.hpp"
-#include "common/system/child_process.hpp"
 #include "common/system/local_socket.hpp"
+#include "common/system/spawn.hpp"
 #include "helperd/slots/cluster/cluster_access.hpp"
 
 namespace presto {

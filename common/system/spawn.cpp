@@ -1,4 +1,4 @@
-#include "common/system/child_process.hpp"
+#include "common/system/spawn.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
