@@ -171,6 +171,7 @@ void conclude(const StepDescription& step) {
     SrunLink srun(socket, srun_patience, [] {});
     Findings findings = at_node(std::move(faults), step.node_name);
     tell_end(srun, end, findings += end.idle_rails);
+    tell_daemon(step, find_unstable_rails(end.moved));
     const std::string hung = text("its file system did not answer within {} s", file_system_patience.count());
     faults = ends_by(saved, for_files)
                  ? saved.get()
