@@ -45,7 +45,11 @@ bool is_fault_of_machine(Code code) {
                              gpu_lost,
                              gpu_memory_errors,
                              gpu_fabric_manager_down,
-                             gpus_without_driver};
+                             gpus_without_driver,
+                             gpu_unusable,
+                             gpu_payload_stalled,
+                             gpu_payload_corrupt,
+                             nvlink_down};
   return std::ranges::count(codes, code) > 0;
 }
 

@@ -19,7 +19,11 @@ using Reports = std::vector<const NodeReport*>;
 // words "ODD, where the other nodes have USUAL".
 template <typename ValueOf, typename Describe>
 Findings find_odd_nodes(const Reports& reports, ValueOf value_of_node, Describe describe) {
-  const auto groups = group_nodes(reports, value_of_node);
+  auto groups = group_nodes(reports, value_of_node);
+  // In a tie it is the nodes on TCP that lack something.
+  if (groups.size() > 1 && groups[0].key == title_of(Fabric::tcp) &&
+      groups[0].nodes.size() == groups[1].nodes.size())
+    std::swap(groups[0], groups[1]);
   Findings findings;
   for (std::size_t i = 1; i < groups.size(); ++i) {
     findings += describe(text("{}, where {} {}", groups[i].key,

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <ctime>
 #include <map>
+#include <utility>
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
@@ -34,10 +35,8 @@ NodeHistory::NodeHistory(std::string path) : path_(std::move(path)) {
 
 void NodeHistory::add(const BlameQuery& blame, uid_t user) {
   const std::int64_t now = std::time(nullptr);
-  const auto lately = std::ranges::count_if(entries_, [&](const HistoryEntry& entry) {
-    return entry.user_id == user && entry.time > now - 60 && entry.time <= now;
-  });
-  if (lately >= entries_of_user_a_minute) return;
+  if (std::exchange(minute_, now / 60) != now / 60) told_this_minute_.clear();
+  if (++told_this_minute_[user] > entries_of_user_a_minute) return;
   const HistoryEntry entry{now,
                            code_name(blame.finding),
                            std::string(name_of(blame.finding.severity)),

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class NodeHistory {
 
   std::string path_;
   std::vector<HistoryEntry> entries_;
+  std::int64_t minute_ = 0;
+  std::map<uid_t, std::int64_t> told_this_minute_;
 };
 
 }  // namespace presto

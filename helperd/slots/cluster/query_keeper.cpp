@@ -1,10 +1,12 @@
 #include "helperd/slots/cluster/query_keeper.hpp"
 
 #include <fcntl.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <set>
 #include <thread>
 #include <tuple>
@@ -176,6 +178,7 @@ int keep_queries_while_up(const Invocation& invocation) {
     std::chrono::milliseconds pause = 2 * shortest_query_pause;
     try {
       pause = std::chrono::milliseconds(keeper.keep_new_queries(false) / 4);
+      ::utimes(record.path(queries_file_name).c_str(), nullptr);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     }
     const Deadline next(std::clamp(pause, shortest_query_pause, longest_query_pause));
@@ -222,7 +225,12 @@ Findings keep_last_queries(const ClusterRecord& record) {
   if (::access(record.path(queries_file_name).c_str(), F_OK) != 0) return {};
   try {
     QueryKeeper keeper(record);
-    std::string fault;
+    // Each round that works sets the file's time. A coordinator may forget a query after a minute.
+    const auto gap = std::chrono::duration_cast<std::chrono::seconds>(
+        std::filesystem::file_time_type::clock::now() -
+        std::filesystem::last_write_time(record.path(queries_file_name)));
+    std::string fault =
+        gap > std::chrono::minutes(2) ? text("none was collected for the last {} s", gap.count()) : "";
     try {
       keeper.keep_new_queries(true);
     } catch (const std::exception& failure) {

@@ -167,7 +167,14 @@ void RunningCluster::take_refusal(const StepRecord& step) {
 Findings RunningCluster::find_bad_nodes() {
   const NodePool& pool = settings_.pool;
   const NodeNames tried = pool.chosen();
-  if (Findings errors = errors_of_some_nodes(faults_, tried); !errors.empty()) return errors;
+  // A comparison blames the minority, which among a few nodes may be the sound ones.
+  const bool wants_more_nodes =
+      pool.usable().size() > tried.size() && std::ranges::any_of(faults_, [](const Finding& fault) {
+        return fault.code == Code::fabrics_differ || fault.code == Code::nodes_differ ||
+               fault.code == Code::rails_missing || fault.code == Code::nvlink_domains_differ;
+      });
+  Findings of_tried = errors_of_some_nodes(faults_, tried);
+  if (!of_tried.empty() && !wants_more_nodes) return of_tried;
   const bool gate_is_cut_off = faults_.front().code == Code::gate_unreachable;
   const bool may_be_theirs =
       gate_is_cut_off ? pool.usable().size() > 1
@@ -183,6 +190,7 @@ Findings RunningCluster::find_bad_nodes() {
   Findings errors =
       errors_of_some_nodes(try_step(trial, folder, Deadline(settings_.start_timeout)), pool.usable());
   if (nodes_without(tried, nodes_named_by(errors)) != tried) return faults_ = errors;
+  if (!of_tried.empty()) return of_tried;
   // Without a fabric nothing is proven. If a second gate is cut off too, the fault lies with this host.
   if (!gate_is_cut_off || !pool.may_shrink() || std::exchange(has_moved_gate_, true)) return {};
   faults_.front().nodes = {settings_.node.name};

@@ -128,12 +128,15 @@ std::string_view judge_change(const Timing& base, const Timing& other) {
 
 QueryComparison compare_queries(const std::vector<const StoredRun*>& runs) {
   std::vector<std::vector<Repeats>> of_runs;
-  std::set<std::string> in_several_sessions;
+  std::set<std::pair<std::string, std::string>> varying;  // a text, and a property that varies within a run
   for (const StoredRun* run : runs) {
-    std::set<std::string> seen;
+    std::map<std::string, const QueryRecord*> first;
     for (const Repeats& repeats : of_runs.emplace_back(find_repeats(*run))) {
-      if (!seen.insert(repeats.queries[0]->digest).second)
-        in_several_sessions.insert(repeats.queries[0]->digest);
+      const QueryRecord& query = *repeats.queries[0];
+      std::vector<std::pair<std::string, std::string>> unlike;
+      std::ranges::set_symmetric_difference(first.try_emplace(query.digest, &query).first->second->session,
+                                            query.session, std::back_inserter(unlike));
+      for (const auto& [name, value] : unlike) varying.emplace(query.digest, name);
     }
   }
   const ComparedQuery blank{.timings = std::vector<Timing>(runs.size()),
@@ -144,8 +147,10 @@ QueryComparison compare_queries(const std::vector<const StoredRun*>& runs) {
     for (const Repeats& repeats : of_runs[run]) {
       // A session that differs between the runs is what they compare.
       const QueryRecord& query = *repeats.queries[0];
-      QueryKey key{query.digest, {}};
-      if (in_several_sessions.contains(query.digest)) key.second = query.session;
+      QueryKey key{query.digest, query.session};
+      std::erase_if(key.second, [&](const auto& entry) {
+        return !varying.contains({query.digest, entry.first});
+      });
       const auto [place, is_new] = places.try_emplace(std::move(key), comparison.queries.size());
       ComparedQuery& row =
           is_new ? comparison.queries.emplace_back(blank) : comparison.queries[place->second];
@@ -160,9 +165,14 @@ QueryComparison compare_queries(const std::vector<const StoredRun*>& runs) {
     return std::ranges::count_if(row.timings, [&](const Timing& one) { return one.count >= times; }) ==
            runs_with_queries;
   };
-  // Beside queries that were repeated, one that ran once is taken for set-up.
-  const bool has_repeats = std::ranges::any_of(
-      comparison.queries, [&](const ComparedQuery& row) { return all_finished(row, least_judged_repeats); });
+  // Beside repeated queries that took most of the time, one that ran once is taken for set-up.
+  double lead_of_repeats = 0;
+  for (const ComparedQuery& row : comparison.queries) {
+    const double sign = all_finished(row, least_judged_repeats) ? 1 : -1;
+    for (const Timing& one : row.timings)
+      lead_of_repeats += all_finished(row, 1) ? sign * one.median * static_cast<double>(one.count) : 0;
+  }
+  const bool has_repeats = lead_of_repeats > 0;
   for (const ComparedQuery& row : comparison.queries) {
     if (!all_finished(row, has_repeats ? least_judged_repeats : 1)) continue;
     for (std::size_t run = 0; run < runs.size(); ++run) {

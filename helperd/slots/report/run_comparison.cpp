@@ -250,9 +250,13 @@ std::string name_fastest_run(const RunComparison& comparison) {
   if (ranked.size() < 2) return "NOT TIMED: no query finished in all runs";
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first.median; });
   const std::string_view change = judge_change(ranked[1].first, ranked[0].first);
-  const std::string times =
+  const auto failed = std::ranges::count_if(comparison.queries.queries, [](const ComparedQuery& row) {
+    return std::ranges::any_of(row.failed, [](std::size_t times_failed) { return times_failed > 0; });
+  });
+  std::string times =
       text("{} took {}, and {} took {}", ranked[0].second, describe_seconds(ranked[0].first.median),
            ranked[1].second, describe_seconds(ranked[1].first.median));
+  if (failed > 0) times += text(" ({} of the queries failed in some run)", failed);
   if (change == "faster") return text("FASTEST: {}, which is beyond the spread", times);
   return text("TOO CLOSE TO TELL: {}, {}", times,
               change == "within spread" ? "which is within the spread" : "with under 3 repeats");

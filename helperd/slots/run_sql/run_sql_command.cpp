@@ -157,12 +157,13 @@ class WorkerWatch {
     const Json cluster = Json::parse(
         read_file(folder_ + "/cluster.json", std::size_t{16} << 20U).value_or(""), nullptr, false);
     if (!cluster.is_object() || cluster.value("state", "") != "up") return;
+    const bool is_worker = parse_integer(ids[0]).has_value();
     print_findings({make_finding(
         Code::server_ended,
-        text("worker {} of the cluster has ended{}", ids[0],
+        text("{} of the cluster has ended{}", is_worker ? "worker " + ids[0] : "the coordinator",
              ids.size() > 1 ? text(", and {} more", ids.size() - 1) : ""),
-        text("See {}/worker-{}/{}, and run presto-slots cluster restart. To go on without it, give --server.",
-             folder_, ids[0], worker_log_name))});
+        text("See {}/{}, and run presto-slots cluster restart. To go on without it, give --server.", folder_,
+             is_worker ? text("worker-{}/{}", ids[0], worker_log_name) : "coordinator.log"))});
     last_call_.emplace(std::chrono::seconds(5));
   }
 
