@@ -74,7 +74,8 @@ std::optional<Finding> judge_other_users(const GpuSeen& gpu, const std::string& 
                                         gpu.total_bytes / gibibyte, may_be_cache ? "" : " by " + holder),
                       "Find what an earlier job has left with nvidia-smi and end it, or leave the node out "
                       "with --exclude. If nothing is "
-                      "there, see that the compute mode is not PROHIBITED.");
+                      "there, see that the compute mode is not PROHIBITED, and that no cap on address space "
+                      "(ulimit -v, VSizeFactor) stops CUDA.");
 }
 
 std::optional<Finding> judge_device(const GpuSeen& gpu, const std::string& name) {

@@ -74,10 +74,9 @@ void mark_hidden_gpus(Plan& plan, const Inventory& inventory, const Grant& grant
     return std::ranges::any_of(
         grant.task_gpus, [&](const TaskGpus& task) { return !task.visible.contains(static_cast<int>(gpu)); });
   };
-  if (plan.slots.size() < 2 || !plan.slots.front().gpu || plan.fabric == Fabric::off ||
-      std::ranges::none_of(plan.slots, is_hidden))
-    return;
+  if (plan.slots.size() < 2 || !plan.slots.front().gpu || std::ranges::none_of(plan.slots, is_hidden)) return;
   for (Slot& slot : plan.slots) slot.gpu->hidden = true;
+  if (plan.fabric == Fabric::off) return;
   plan.findings +=
       make_finding(Code::gpus_hidden,
                    "Slurm hides the workers' GPUs from each other, so they cannot use cuda_ipc or NVLink, "

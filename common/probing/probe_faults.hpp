@@ -10,7 +10,7 @@
 namespace presto {
 
 // How long to wait for a GPU's probe to go. A node's go at once, and are waited for in turn.
-inline constexpr std::chrono::seconds gpu_probe_patience{1};
+inline constexpr std::chrono::seconds gpu_probe_patience{4};
 
 bool memlock_is_limited();
 

@@ -110,11 +110,14 @@ std::string container_program_in(const std::string& script) {
         line, [](char c) { return std::string_view("\t\r\"';&|(").find(c) != std::string_view::npos; }, ' ');
     std::vector<std::string> words = split(line.substr(0, (' ' + line).find(" #")), ' ');
     std::erase_if(words, [](const std::string& word) { return word.empty() || word.starts_with('-'); });
+    if (words.empty() || is_among(" echo printf ", words[0])) continue;
     words.emplace_back();
     for (std::size_t at = 0; at + 1 < words.size(); ++at) {
       for (const auto& [program, verbs] : container_programs) {
         if (file_name_of(words[at]) != program) continue;
-        if (verbs.empty()) return std::string(program);
+        // With no verb to tell by, a path elsewhere is more likely a folder of that name.
+        if (verbs.empty() && (at == 0 || words[at] == program || words[at].find("bin/") != std::string::npos))
+          return std::string(program);
         if (is_among(verbs, words[at + 1])) return text("{} {}", program, words[at + 1]);
       }
     }

@@ -74,6 +74,7 @@ TEST_CASE("a script that starts a container is told from one that only mentions 
   CHECK(container_program_in("#!/bin/sh\r\nexec \"/opt/apptainer\" -s exec a.sif x\r\n") == "apptainer exec");
   CHECK(container_program_in("cd /x;podman run --rm i") == "podman run");
   CHECK(container_program_in("shifter --image=i x") == "shifter");
+  CHECK(container_program_in("echo \"use docker run\"\npresto_server --etc-dir /data/shifter").empty());
   CHECK(
       container_program_in("# docker run i\nmodule load apptainer\nx # was: apptainer exec\n/docker/bin/run")
           .empty());
