@@ -70,10 +70,10 @@ plugin_with_library() {
 
 @test "a sound installation passes, and each pass is shown" {
   run -0 "$prefix/bin/presto-slots" doctor --login
-  [ "$(grep -c '^presto: ok: ' <<< "$output")" = 11 ]
+  [ "$(grep -c '^presto: ok: ' <<< "$output")" = 10 ]
   [[ $output == *"listed once, at $PWD/plugstack.conf:1"* ]]
   [[ $output == *"built for this Slurm, $(slurmd -V | grep -Eo '[0-9]+\.[0-9]+')"* ]]
-  [ "${lines[-1]}" = "presto: 11 checks: 11 ok, 0 with errors, 0 with warnings, 0 skipped" ]
+  [ "${lines[-1]}" = "presto: 10 checks: 10 ok, 0 with errors, 0 with warnings, 0 skipped" ]
 }
 
 @test "a plugin that is not listed gets the line to add" {

@@ -106,7 +106,7 @@ completions() {
 }
 
 @test "completion offers an option's choices, and leaves files and a worker's command line to Bash" {
-  [ "$(completions plan --ucx '')" = "efa ib roce tcp auto off" ]
+  [ "$(completions plan --ucx '')" = "efa ib roce tcp nvlink auto off" ]
   [ "$(completions plan --presto-bind = s)" = socket ]
   [ "$(completions plan --gpus =)" = "auto off" ]
   [ "$(completions doctor --json --lo)" = --login ]

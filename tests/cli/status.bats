@@ -48,7 +48,7 @@ has_row() { tr -s ' ' <<< "$output" | grep -Ex -- "$1"; }
   start_busy_node
   run -1 --separate-stderr node "${program[@]}" --json
   [ "$stderr" = "" ]
-  [ "$(jq -r 'keys | join(" ")' <<< "$output")" = "checked daemon findings health inventory leases left_out site version" ]
+  [ "$(jq -r 'keys | join(" ")' <<< "$output")" = "checked daemon findings health history inventory leases left_out site version" ]
   [ "$(jq -c '[.version, .daemon.config, .site.last_port, .findings[].code]' <<< "$output")" = \
     '[1,"/run/helperd.toml",10999,"rails-missing","verbs-open-failed"]' ]
   [ "$(jq -c '[.inventory.rdma_ports[].down]' <<< "$output")" = '[false,false,true,false]' ]

@@ -2,6 +2,7 @@
 # rig: NODES=2
 # --presto-record with real workers: Debian's UCX on TCP, and conda-forge's on made-up EFAs.
 # shellcheck disable=SC2016 # single quotes are for the worker's shell
+# shellcheck disable=SC2030,SC2031 # a function sees the status of the test that calls it
 
 load cluster
 load efa

@@ -51,7 +51,9 @@ Checkup checkup_files(const std::string& plugin, const std::string& probe, const
                       make_finding(Code::plugin_unloadable,
                                    text("ordinary users cannot read {}, so their srun fails", plugin), ""));
   findings += program_findings(probe, "probe", Code::probe_cannot_run);
-  findings += program_findings(agent, "agent", Code::agent_cannot_run);
+  // A copy of the plugin elsewhere lacks both, for one cause.
+  if (std::ranges::count(findings, Code::installation_incomplete, &Finding::code) == 0)
+    findings += program_findings(agent, "agent", Code::agent_cannot_run);
   return {"plugin-files", "every user can use the plugin and its programs, and only root can change them",
           merge_findings(findings)};
 }
