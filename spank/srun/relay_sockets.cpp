@@ -101,8 +101,7 @@ void RelaySockets::read_from(int peer, Relay& relay) {
       }
     }
     if (!socket.has_ended()) return;
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): it is dropped, and a node is then missing
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is dropped
   }
   relay.disconnect(peer);
   strangers_.erase(peer);

@@ -12,7 +12,7 @@ load cluster
 
 @test "an unknown fabric, and other bad values" {
   refused option-invalid -N1 --presto-workers=1 --presto-ucx=myrinet
-  [[ $output == *"one of efa, ib, roce, tcp, auto, off"* ]]
+  [[ $output == *"one of efa, ib, roce, tcp, nvlink, auto, off"* ]]
   for option in gpus=yes bind=core port=80 port=65535 rails=a,,b address=10.0.0.0/33 verify=all timeout=0 dir=; do
     refused option-invalid -N1 --presto-workers=1 "--presto-$option"
   done

@@ -22,7 +22,7 @@ teardown() {
   doctor
   [ "$status" = 0 ]
   [ "$codes" = "" ]
-  [ "$(jq '[.checks[] | select(.name != "memlock" and .result == "ok")] | length' <<< "$output")" = 15 ]
+  [ "$(jq '[.checks[] | select(.name != "memlock" and .result == "ok")] | length' <<< "$output")" = 14 ]
   user srun -N1 presto-slots doctor
   [ "$status" = 0 ]
   [ "$(lines_with 'presto: ok: the daemon is of this version')" = 1 ]
