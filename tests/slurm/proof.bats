@@ -137,10 +137,10 @@ errors_are() { is "$(sed -n 's/^presto: error: \([^:]*\):.*/\1/p' <<< "$output" 
   [[ $output == *$'\r'*"presto: measuring [#"* ]]
 }
 
-@test "a proof.json that cannot be written is a warning" {
+@test "a proof.json of the user's refuses the step, and stays" {
   as-user mkdir -p run/proof.json/taken
-  workers "${step[@]}" --presto-dir=run
-  is "$(lines_with '[proof-not-saved]')" 1
+  refused run-folder-in-use "${step[@]}" --presto-dir=run
+  [ -d run/proof.json/taken ]
 }
 
 @test "a probe that answers without trying its legs proves nothing" {

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "common/run_folder/step_files.hpp"
@@ -51,6 +52,26 @@ TEST_CASE("an exception that is no refusal is told as our own fault, with its wo
   const Finding finding = finding_thrown_by([] { throw std::length_error("too long"); });
   CHECK(code_name(finding) == "internal-error");
   CHECK(mentions(finding.message, "too long"));
+}
+
+TEST_CASE("a proof.json for which there is no room is a warning, and step.json is still written") {
+  std::string folder = "/tmp/presto-run-XXXXXX";
+  REQUIRE(::mkdtemp(folder.data()) != nullptr);
+  const ProofNode node{.name = "n1", .fabric = Fabric::tcp, .slots = {{.address = "192.0.2.1"}}};
+  const NodeResult result{.legs = std::vector<LegResult>(500)};
+  const Proof proof{.nodes = {node, node}, .rounds = {{Round{}, {result, result}}}};
+  rlimit before{};
+  ::getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{8192, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ::setrlimit(RLIMIT_FSIZE, &small);
+  const Findings findings = write_step_files(folder, {}, proof);
+  ::setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+  CHECK(std::filesystem::exists(folder + "/step.json"));
+  std::filesystem::remove_all(folder);
+  REQUIRE(findings.size() == 1);
+  CHECK(code_name(findings[0]) == "proof-not-saved");
 }
 
 TEST_CASE("nodes whose worker folders the first node cannot see are named") {
