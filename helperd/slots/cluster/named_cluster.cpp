@@ -33,8 +33,9 @@ std::map<std::string, ClusterRecord> clusters_without_folder(const std::string& 
                               .host = own_host_name(),
                               .grace_seconds = static_cast<int>(*grace)};
     ClusterRecord& record = clusters.try_emplace(folder, first).first->second;
-    (step.name == "workers" ? record.workers : (step.name == "gate" ? record.gate : record.coordinator)) = {
-        step.srun, start_time_of(step.srun), step.id};
+    SrunProcess& srun =
+        step.name == "workers" ? record.workers : (step.name == "gate" ? record.gate : record.coordinator);
+    srun = SrunProcess{step.srun, start_time_of(step.srun), step.id};
   }
   return clusters;
 }
