@@ -92,7 +92,8 @@ bool StepWatch::all_tasks_forked() {
 
 std::set<std::string> StepWatch::nodes_with_tasks() {
   std::set<std::string> nodes;
-  for (const DebuggedTask& task : debugged_tasks().value_or(std::span<const DebuggedTask>())) {
+  const std::span<const DebuggedTask> tasks = debugged_tasks().value_or(std::span<const DebuggedTask>());
+  for (const DebuggedTask& task : tasks) {
     if (task.pid != 0) nodes.insert(or_empty(task.host_name));
   }
   return nodes;
