@@ -111,7 +111,7 @@ completions() {
   [ "$(completions plan --gpus =)" = "auto off" ]
   [ "$(completions doctor --json --lo)" = --login ]
   [ "$(completions plan --topology '')" = "" ]
-  [ "$(completions cluster '')" = "down run status up --help" ]
+  [ "$(completions cluster '')" = "down keep-queries restart run status up --help" ]
   [ "$(completions cluster up --kind '')" = "cpu gpu" ]
   [ "$(completions exec -- --)" = "" ]
 }

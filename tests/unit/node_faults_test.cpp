@@ -60,12 +60,14 @@ TEST_CASE("a proof.json for which there is no room is a warning, and step.json i
   const ProofNode node{.name = "n1", .fabric = Fabric::tcp, .slots = {{.address = "192.0.2.1"}}};
   const NodeResult result{.legs = std::vector<LegResult>(500)};
   const Proof proof{.nodes = {node, node}, .rounds = {{Round{}, {result, result}}}};
+  std::filesystem::create_directory(folder + "/worker-0");
+  const StepRecord record = record_step({}, {}, made_up_reports(1));
   rlimit before{};
   ::getrlimit(RLIMIT_FSIZE, &before);
-  const rlimit small{8192, before.rlim_max};
+  const rlimit small{32768, before.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   ::setrlimit(RLIMIT_FSIZE, &small);
-  const Findings findings = write_step_files(folder, {}, proof);
+  const Findings findings = write_step_files(folder, record, proof);
   ::setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
   CHECK(std::filesystem::exists(folder + "/step.json"));
