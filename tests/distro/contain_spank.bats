@@ -15,7 +15,7 @@ load ../slurm/cluster
 @test "the rails' counters are saved, as the user" {
   install -m 755 "$BATS_TEST_DIRNAME/../doubles/scripted-probe" "$PREFIX/libexec/spank-presto/presto-probe"
   on-node n1 "$BATS_TEST_DIRNAME/../doubles/efa-node.sh" 4
-  user srun -w n1 --presto-workers=2 --presto-ucx=efa --presto-dir=run true
+  user srun -w n1 --presto-workers=2 --presto-ucx=efa --presto-verify=node --presto-dir=run true
   [ "$status" = 0 ]
   [ "$(stat -c %U run/counters-n1.json)" = tester ]
 }
