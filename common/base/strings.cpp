@@ -75,6 +75,12 @@ std::vector<char*> c_strings(std::vector<std::string>& strings) {
   return pointers;
 }
 
+std::string in_plain_ascii(std::string words) {
+  std::ranges::replace_if(
+      words, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return words;
+}
+
 std::string describe_errno(int number) {
   return std::generic_category().message(number);
 }

@@ -16,6 +16,9 @@ std::string_view trim(std::string_view input);
 // A letter, a digit or an underscore, as in a name of the shell or of SQL.
 bool is_in_name(char letter);
 
+// With a question mark for each byte that is not printable ASCII.
+std::string in_plain_ascii(std::string words);
+
 // A decimal integer and nothing else.
 std::optional<std::int64_t> parse_integer(std::string_view input);
 

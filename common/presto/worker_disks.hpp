@@ -6,7 +6,7 @@
 
 namespace presto {
 
-// Gives a native worker SSD cache files of its own. `user` fills in a path that is ${NAME}.
+// Gives a native worker SSD cache files of its own.
 Findings separate_ssd_cache(MainFiles& files, const Worker& worker, bool shares_node);
 
 // Whether the caller could make and write each folder on this node. Makes none.

@@ -74,12 +74,9 @@ LaunchQuery launch_query_from(const Json& body) {
 }
 
 // It goes into the admin's log and terminal, and must fit a request even if every letter is escaped.
-std::string plain_and_brief(std::string words) {
+std::string plain_and_brief(const std::string& words) {
   constexpr std::size_t most_letters = 300;
-  words.resize(std::min(words.size(), most_letters));
-  std::ranges::replace_if(
-      words, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return words;
+  return in_plain_ascii(words.substr(0, most_letters));
 }
 
 // Only a code of the table, which also bounds the metrics' labels.

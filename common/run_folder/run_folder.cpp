@@ -36,6 +36,10 @@ void refuse_unusable_run_folder(const std::string& folder, int error_number) {
                    how_to_choose_run_folder));
 }
 
+std::string counters_file_name(const std::string& node) {
+  return text("counters-{}.json", node);
+}
+
 std::string record_end_mark(std::int64_t job, std::int64_t step) {
   return text(".{}.{}.ended", job, step);
 }
@@ -89,6 +93,14 @@ StepRecord read_step_file(const std::string& path) {
   } catch (const std::exception& fault) {
     throw Refusal(make_finding(Code::step_file_invalid, text("cannot read {}: {}", path, fault.what()),
                                "Name the folder that the step's --presto-dir named."));
+  }
+}
+
+bool is_refusal_file(const std::string& path) {
+  try {
+    return has_error(read_step_file(path).findings);
+  } catch (const Refusal&) {
+    return false;
   }
 }
 

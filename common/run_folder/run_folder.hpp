@@ -16,6 +16,10 @@ namespace presto {
 // Where the files of an earlier try are kept; see worker_claim.hpp.
 inline constexpr std::string_view earlier_folder_name = "earlier";
 
+// What the nodes write when their workers have ended.
+inline constexpr const char* rail_idle_file_name = "rail-idle.txt";
+std::string counters_file_name(const std::string& node);
+
 // What --presto-record writes; see record_files.hpp.
 inline constexpr const char* record_folder_name = "record";
 
@@ -46,6 +50,9 @@ std::string coordinator_with_login(const std::string& run_folder, const StepReco
 
 // Throws Refusal if the file is unreadable, damaged or of a later version.
 StepRecord read_step_file(const std::string& path);
+
+// Whether it is the step file of a refused step, and not something of the user's under that name.
+bool is_refusal_file(const std::string& path);
 
 enum class IfPresent { fail, replace };
 

@@ -30,14 +30,6 @@ Findings find_unshared_nodes(const std::string& folder, const StepRecord& record
   return finding.nodes.empty() ? Findings{} : Findings{finding};
 }
 
-bool is_refusal_file(const std::string& path) {
-  try {
-    return has_error(read_step_file(path).findings);
-  } catch (const Refusal&) {
-    return false;
-  }
-}
-
 bool is_proof_file(const std::string& path) {
   constexpr std::size_t max_proof_bytes = std::size_t{1} << 30U;
   const std::string bytes = read_file(path, max_proof_bytes).value_or("");
@@ -47,13 +39,13 @@ bool is_proof_file(const std::string& path) {
 // Those that the step would write, sooner or later, and under which the folder holds something of the user's.
 std::vector<std::string> taken_names(const std::string& path, const Descriptor& folder,
                                      const StepRecord& record) {
-  std::vector<std::string> names{"rail-idle.txt"};
+  std::vector<std::string> names{rail_idle_file_name};
   if (!is_refusal_file(text("{}/{}", path, refusal_file_name))) names.emplace_back(refusal_file_name);
   if (!is_proof_file(text("{}/{}", path, proof_file_name))) names.emplace_back(proof_file_name);
   // By listing, which costs a shared file system less than a look-up for each node.
   std::set<std::string> of_nodes;
   for (const NodeFacts& node : record.nodes)
-    of_nodes.insert({text("counters-{}.json", node.name), text("{}/{}.json", record_folder_name, node.name)});
+    of_nodes.insert({counters_file_name(node.name), text("{}/{}.json", record_folder_name, node.name)});
   for (const std::string& below : {std::string(), text("{}/", record_folder_name)}) {
     for (const std::string& name : list_folder(text("{}/{}", path, below))) {
       if (of_nodes.contains(below + name)) names.push_back(below + name);

@@ -94,9 +94,9 @@ std::set<std::string> files_of_step(const std::string& run_folder) {
                           [](const std::string& name) { return node_of_end_mark(name).has_value(); }))
     names.insert(record_folder_name);
   if (!holds_step_file(run_folder)) return names;
-  names.insert({std::string(step_file_name), std::string(proof_file_name), "rail-idle.txt"});
+  names.insert({std::string(step_file_name), std::string(proof_file_name), rail_idle_file_name});
   for (const NodeFacts& node : nodes_of_step(run_folder)) {
-    names.insert(text("counters-{}.json", node.name));
+    names.insert(counters_file_name(node.name));
     if (std::ranges::binary_search(records, node.name + ".json")) names.insert(record_folder_name);
   }
   return names;

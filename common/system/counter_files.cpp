@@ -55,6 +55,10 @@ RailCounters read_rail_counters(const std::string& rail) {
   return counters;
 }
 
+bool is_rail_up(const std::string& rail) {
+  return read_attribute(parse_rail_name(rail).port_folder() + "/state").find("ACTIVE") != std::string::npos;
+}
+
 double read_rail_rate(const std::string& rail) {
   return std::strtod(read_attribute(parse_rail_name(rail).port_folder() + "/rate").c_str(), nullptr);
 }

@@ -16,6 +16,8 @@ RailCounters read_rail_traffic(const std::string& rail);
 // With the errors too. Slower, as a card may have to ask its firmware for each counter.
 RailCounters read_rail_counters(const std::string& rail);
 
+bool is_rail_up(const std::string& rail);
+
 // In Gb/s; 0 if unknown.
 double read_rail_rate(const std::string& rail);
 

@@ -44,7 +44,7 @@ interactive steps are never touched.
 *--presto-verify*=off|node|fabric|mesh
 	What is checked before the workers start. *node* checks each node by itself. *fabric* also shows that every slot
 	reaches every slot of a neighbouring node. *mesh* also tries every pair of nodes and measures its bandwidth.
-	The default is *fabric*, on TCP too; on one node it does what *node* does.
+	The default is *fabric*, on TCP too; it also tries the legs between the workers of each node.
 
 *--presto-timeout*=_SECONDS_
 	How long a node waits for the others before the step is ended. The default is 30.

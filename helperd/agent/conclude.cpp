@@ -99,12 +99,12 @@ Findings save_files(const NodeEnd& end, const std::string& end_mark) {
   if (folder >= 0 && is_rdma(end.moved.fabric)) {
     Json file{{"version", counters_file_version}};
     file.update(Json(end.moved));
-    const std::string name = text("counters-{}.json", end.moved.node);
+    const std::string name = counters_file_name(end.moved.node);
     if (!write_whole_file(folder, name, dump_json(file, 2) + '\n', IfPresent::fail))
       faults += counters_are_lost(describe_errno(errno));
     // By this file the report knows that nothing explains the counters.
     if (!end.idle_rails.empty())
-      write_whole_file(folder, "rail-idle.txt", render_findings(end.idle_rails), IfPresent::fail);
+      write_whole_file(folder, rail_idle_file_name, render_findings(end.idle_rails), IfPresent::fail);
   }
   if (!end.record) return faults;
   const Descriptor records = open_record_folder(folder);
@@ -163,7 +163,8 @@ void conclude(const StepDescription& step) {
   auto saved =
       in_background([mark = record_end_mark(step.job_id, step.step_id)] { return save_files(end, mark); });
   const Deadline for_files(file_system_patience);
-  faults += find_unstable_rails(end.moved);
+  const Findings unstable = find_unstable_rails(end.moved);
+  faults += unstable;
   try {
     // Before the files, since the srun of a cancelled step waits only for Slurm's KillWait.
     MessageSocket socket = call_srun(step, to_srun::conclude, Deadline(srun_patience));
@@ -171,7 +172,7 @@ void conclude(const StepDescription& step) {
     SrunLink srun(socket, srun_patience, [] {});
     Findings findings = at_node(std::move(faults), step.node_name);
     tell_end(srun, end, findings += end.idle_rails);
-    tell_daemon(step, find_unstable_rails(end.moved));
+    tell_daemon(step, unstable);
     const std::string hung = text("its file system did not answer within {} s", file_system_patience.count());
     faults = ends_by(saved, for_files)
                  ? saved.get()

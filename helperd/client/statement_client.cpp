@@ -88,9 +88,7 @@ StatementClient::StatementClient(std::string root, const std::string& session, s
       lists_{{"Session", split(session, ',')}} {}
 
 void StatementClient::name_statements(std::string name) {
-  std::ranges::replace_if(
-      name, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
-  plain_["Client-Info"] = std::move(name);
+  plain_["Client-Info"] = in_plain_ascii(std::move(name));
 }
 
 void StatementClient::take_header(const std::string& line) {

@@ -15,13 +15,12 @@
 #include "common/system/files.hpp"
 #include "helperd/probe/cuda.hpp"
 #include "helperd/probe/node_checks.hpp"
+#include "helperd/probe/nvml.hpp"
 
 namespace presto {
 namespace {
 
-// The numbers and structures of nvml.h.
-enum NvmlResult { nvml_success = 0, nvml_no_function = 13, nvml_gpu_is_lost = 15, nvml_versions_differ = 18 };
-
+// The structures of nvml.h.
 struct NvmlProcess {
   unsigned pid;
   std::uint64_t used_bytes;
@@ -39,16 +38,6 @@ struct VersionedNvmlFabric {
   unsigned version = sizeof(VersionedNvmlFabric) | 2U << 24U;
   NvmlFabric fabric{};
   unsigned health = 0;
-};
-
-struct Nvml {
-  void* library;
-
-  template <typename... Arguments>
-  int operator()(const char* name, Arguments... arguments) const {
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(::dlsym(library, name));
-    return function != nullptr ? function(arguments...) : nvml_no_function;
-  }
 };
 
 std::string nvlink_domain_of(const Nvml& nvml, void* gpu) {

@@ -7,16 +7,16 @@
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "helperd/probe/nvml.hpp"
 
 namespace presto {
 
 void tell_gpu_use(LineChannel& recorder) {
-  void* library = ::dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+  const Nvml nvml{::dlopen("libnvidia-ml.so.1", RTLD_LAZY)};
   const auto succeeds = [&](const char* name, auto... arguments) {
-    const auto function = reinterpret_cast<int (*)(decltype(arguments)...)>(::dlsym(library, name));
-    return function != nullptr && function(arguments...) == 0;
+    return nvml(name, arguments...) == nvml_success;
   };
-  if (library == nullptr || !succeeds("nvmlInit_v2")) return;
+  if (nvml.library == nullptr || !succeeds("nvmlInit_v2")) return;
   while (const auto line = recorder.receive(Deadline(std::chrono::hours(24)))) {
     const std::vector<std::string> words = split(*line, ' ');
     void* gpu = nullptr;

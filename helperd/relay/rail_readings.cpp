@@ -16,10 +16,6 @@
 namespace presto {
 namespace {
 
-bool is_rail_up(const std::string& rail) {
-  return read_attribute(parse_rail_name(rail).port_folder() + "/state").find("ACTIVE") != std::string::npos;
-}
-
 std::string reading_line(const std::string& start, const std::string& name, bool is_up,
                          const RailCounters& counters) {
   const auto digits = [](const std::optional<std::uint64_t>& bytes) {
@@ -54,7 +50,7 @@ void print_rail_readings(bool repeats) {
     for (const std::string& device : list_folder(verbs_class_folder)) {
       for (const std::string& port : list_folder(RailName{device}.device_folder() + "/ports")) {
         const std::string rail = text("{}:{}", device, port);
-        lines += reading_line(start, rail, is_rail_up(rail), read_rail_counters(rail));
+        lines += reading_line(start, rail, is_rail_up(rail), read_rail_traffic(rail));
       }
     }
     if (!write_all(STDOUT_FILENO, text("{}{}\n", lines, start)) || !repeats) return;

@@ -1,6 +1,5 @@
 #include "spank/root/step.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -58,7 +57,7 @@ StepDescription describe_step(spank_t spank, const std::vector<std::string>& plu
   expect_spank_success(spank_get_item(spank, S_JOB_ARGV, &count, &words), "tell the command");
   for (int word = 0; word < count; ++word) step.command.push_back(or_empty(words[word]));
   // slurmstepd's own settings, by which it will start the tasks.
-  const auto* slurm = static_cast<const slurm_conf_t*>(::dlsym(RTLD_DEFAULT, "slurm_conf"));
+  const slurm_conf_t* slurm = loaded_config();
   step.vsize_percent = slurm != nullptr ? slurm->vsize_factor : 0;
   step.has_task_prolog =
       slurm == nullptr || slurm->task_prolog != nullptr || step.submitted.contains(task_prolog_variable) ? 1

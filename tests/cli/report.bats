@@ -27,6 +27,16 @@ released_run() {
   [[ $output == *0000:11:00.0* ]]
 }
 
+@test "a cluster's run folder of version 1 opens whole: its record, its proof and cluster.json" {
+  cp -r "$BATS_TEST_DIRNAME/../fixtures/cluster-run-version-1" old
+  run -0 presto-slots report old --json
+  [ "$(jq -c '[.verdict, .findings, .proof.legs, .proof.failed]' <<< "$output")" = '["no-exchange",[],2,0]' ]
+  [ "$(jq -c '.workers[0] | [.node, .ucx_version, .exit_code, .peak_memory_bytes]' <<< "$output")" = '["n1","1.13.1",0,8716288]' ]
+  [ "$(jq -c '.traffic[0] | [.device, .received, .sent]' <<< "$output")" = '["eth0",25975,20698]' ]
+  run -1 presto-slots cluster status --dir old --json
+  [ "$(jq -c '[.state, .job, .server, [.workers[].node]]' <<< "$output")" = '["down","1","http://n1:8080",["n1","n2"]]' ]
+}
+
 @test "a fall-back exits 1 in every format, and in a comparison with a released run" {
   made-up-run run 2
   released_run old

@@ -100,6 +100,8 @@ setup() {
 trap 'sleep 0.5; ls /.singularity.d/env > /dev/null && echo "${PRESTO_WORKER_ID:-c} $OWN" >> stopped; exit' TERM
 "$PREFIX/tests/mock-presto" "$@" &
 wait
+# The child gets its SIGTERM first, and may end before this shell has its own.
+for _ in {1..100}; do sleep 0.05; done
 END
   chmod 755 server
   echo 'OWN="a \$b"' > own.env

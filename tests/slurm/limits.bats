@@ -64,7 +64,8 @@ write_prolog() {
   UCX_TLS=tcp,self exchange without
   is "$status $(lines_with shared-memory-low)" "0 0"
   limit 8
-  exchange tight
+  # That is enough to start. With the usual pool, UCX wants another segment when messages arrive together.
+  UCX_MM_RX_BUFS_GROW=4096 exchange tight
   limit 4096
   is "$status $(lines_with 'warning: n2: System V')" "0 1"
 }

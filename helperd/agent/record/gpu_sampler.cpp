@@ -3,12 +3,12 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <system_error>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
+#include "common/system/local_socket.hpp"
 #include "common/system/spawn.hpp"
 
 namespace presto {
@@ -16,11 +16,8 @@ namespace presto {
 // It runs outside the job's cgroup, so it gets none of the job's variables, and loads the node's own NVML.
 void GpuSampler::start_probe() {
   probe_ = -1;
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-  Descriptor ours(ends[0]);
-  const Descriptor theirs(ends[1]);
   try {
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
     probe_ = spawn({.words = {probe_path_, "--gpu-use"},
                     .descriptors = {theirs.get(), -1, -1},
                     .signal_at_our_end = SIGKILL});

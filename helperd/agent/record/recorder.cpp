@@ -2,11 +2,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/model/rail_name.hpp"
 #include "common/record/secrets.hpp"
 #include "common/record/ucx_log.hpp"
 #include "common/record_files/record_files.hpp"
-#include "common/system/files.hpp"
+#include "common/system/counter_files.hpp"
 #include "helperd/agent/background.hpp"
 #include "helperd/agent/record/cpu_budget.hpp"
 #include "helperd/agent/record/node_sampler.hpp"
@@ -57,10 +56,7 @@ class Recorder {
 bool Recorder::notes_lost_rail() {
   Findings news;
   for (const DeviceTraffic& device : sampler_.record().traffic.devices) {
-    if (!device.is_rail || lost_rails_.contains(device.device)) continue;
-    if (read_attribute(parse_rail_name(device.device).port_folder() + "/state").find("ACTIVE") !=
-        std::string::npos)
-      continue;
+    if (!device.is_rail || lost_rails_.contains(device.device) || is_rail_up(device.device)) continue;
     lost_rails_[device.device] = sampler_.record().traffic.milliseconds.back();
     news += lost_rail(step_.node_name, device.device, "went down under the workers");
   }
@@ -76,9 +72,10 @@ NodeRecord Recorder::latest_record() const {
 
 // A failure leaves the last file as it was, and is told at the end if it lasts.
 void Recorder::save(int run_folder) {
-  keep_in_memory(latest_record());
+  NodeRecord current = latest_record();
+  keep_in_memory(current);
   if (saving_.valid() && !ends_by(saving_, Deadline({}))) return;
-  saving_ = in_background([run_folder, latest = latest_record()] {
+  saving_ = in_background([run_folder, latest = std::move(current)] {
     save_node_record(open_record_folder(run_folder).get(), latest);
   });
   ends_by(saving_, Deadline(shortest_sample_pause));

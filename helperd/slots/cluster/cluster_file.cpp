@@ -64,14 +64,6 @@ void clear_refused_start(const ClusterRecord& earlier) {
     std::filesystem::remove_all(earlier.path(name), ignored);
 }
 
-// It would be taken for this start's. A file of that name that is no refusal is the user's.
-void forget_earlier_refusal(const std::string& path) {
-  try {
-    if (has_error(read_step_file(path).findings)) ::unlink(path.c_str());
-  } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): it is absent, or not ours
-  }
-}
-
 // The workers' step looks after its own names.
 void expect_cluster_names_free(const std::string& folder) {
   std::vector<std::string> taken{workers_log_name,  coordinator_log_name, coordinator_folder_name,
@@ -136,7 +128,8 @@ void claim_run_folder(ClusterRecord& record, bool is_typed) {
                                "Give another --dir, or remove this one once its cluster is down. In a job "
                                "array, put %a into the folder's name."));
   }
-  forget_earlier_refusal(record.path(refusal_file_name));
+  // An earlier start's refusal would be taken for this one's.
+  if (const std::string path = record.path(refusal_file_name); is_refusal_file(path)) ::unlink(path.c_str());
   make_cluster_folders(record);
 }
 

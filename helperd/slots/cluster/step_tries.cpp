@@ -95,9 +95,9 @@ void set_try_aside(const std::string& folder) {
       workers_log_name, coordinator_log_name,           coordinator_folder_name,     ended_folder_name,
       gate_folder_name, std::string(refusal_file_name), std::string(proof_file_name)};
   if (const std::string path = path_of_step_file(folder); path.ends_with(step_file_name)) {
-    ours.insert({std::string(step_file_name), record_folder_name, "rail-idle.txt"});
+    ours.insert({std::string(step_file_name), record_folder_name, rail_idle_file_name});
     for (const StepRecord step = read_step_file(path); const NodeFacts& node : step.nodes)
-      ours.insert(text("counters-{}.json", node.name));
+      ours.insert(counters_file_name(node.name));
   }
   constexpr std::string_view worker = "worker-";
   for (const std::string& entry : list_folder(folder)) {

@@ -51,9 +51,9 @@ void read_queries(StoredRun& run) {
 
 void read_counter_files(StoredRun& run, const std::vector<std::string>& names) {
   // The nodes judged whether a failed worker or the record explains idle rails, and left a file if not.
-  const bool told_rail_idle = std::ranges::binary_search(names, "rail-idle.txt");
+  const bool told_rail_idle = std::ranges::binary_search(names, rail_idle_file_name);
   std::set<std::string> superseded;
-  for (const NodeRecord& record : run.records) superseded.insert(text("counters-{}.json", record.node));
+  for (const NodeRecord& record : run.records) superseded.insert(counters_file_name(record.node));
   for (const std::string& name : names) {
     if (!name.starts_with("counters-") || !name.ends_with(".json")) continue;
     read_or_name(run, name, [&](const std::string& path) {
