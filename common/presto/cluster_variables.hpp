@@ -1,7 +1,8 @@
-// What `presto-slots cluster` tells the plugin through the environment of the workers' step.
+// What `presto-slots cluster` tells the plugin through the environment of the workers' step, and its answer.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "common/base/environment.hpp"
@@ -24,7 +25,24 @@ inline constexpr const char* coordinator_memory_variable = "PRESTO_COORDINATOR_M
 std::uint64_t set_aside_coordinator_memory(Plan& plan, const std::string& node,
                                            const Environment& environment);
 
-// What was set aside without a number, told from what the node's slots have kept.
-std::uint64_t default_coordinator_bytes(std::uint64_t kept_bytes);
+// What it gets without a number.
+std::uint64_t default_coordinator_bytes(std::uint64_t node_bytes);
+
+// All that the coordinator's config takes from the workers' plan. Its node leaves that in the file of this
+// variable while the checks still run.
+inline constexpr const char* coordinator_note_variable = "PRESTO_COORDINATOR_NOTE";
+
+struct CoordinatorNote {
+  std::int64_t workers = 0;      // of the whole step
+  std::uint64_t node_bytes = 0;  // the job's memory there; 0 if it is not known
+  bool cudf_exchange = false;
+};
+
+// Only the coordinator's node writes. `etc` is a config that it has rendered. The reader tells of a failure.
+void write_coordinator_note(const std::string& node, CoordinatorNote note, const std::string& etc,
+                            const Environment& environment);
+
+// Nothing until it is whole.
+std::optional<CoordinatorNote> read_coordinator_note(const std::string& path);
 
 }  // namespace presto

@@ -70,9 +70,10 @@ bool admits_sysv(const std::string& transports) {
   return transports.empty() || is_named != excludes;
 }
 
-// UCX takes a queue and a pool of buffers as it starts, and another pool whenever those run out.
+// UCX takes a queue and a pool of buffers as it starts, and another pool whenever those run out. That happens
+// in the first exchange, and without room it then fails or hangs.
 Findings judge_shared_memory(const WorkerLimits& limits, std::uint64_t workers) {
-  constexpr std::uint64_t segments_to_start = 2;
+  constexpr std::uint64_t segments_to_exchange = 4;
   constexpr std::uint64_t segments_under_load = 16;
   constexpr std::uint64_t pool_bytes = 4 * mebibyte;
   const auto has_room_for = [&](std::uint64_t segments) {
@@ -82,7 +83,7 @@ Findings judge_shared_memory(const WorkerLimits& limits, std::uint64_t workers) 
   if (has_room_for(segments_under_load)) return {};
   const bool lacks_segments = limits.free_segments < workers * segments_under_load;
   return {make_finding(
-      Code::shared_memory_low, error_unless(has_room_for(segments_to_start)),
+      Code::shared_memory_low, error_unless(has_room_for(segments_to_exchange)),
       text("System V shared memory has room for {}, too little for {}",
            lacks_segments
                ? counted(limits.free_segments, "more segment")

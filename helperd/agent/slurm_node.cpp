@@ -164,13 +164,17 @@ void SlurmNode::follow_routes(Plan& plan,
 void SlurmNode::start_set_up(const Plan& plan) {
   setups_.resize(plan.slots.size());
   setups_under_way_.clear();
+  CoordinatorNote note{step_.described.workers, coordinator_bytes_};
+  for (const Slot& slot : plan.slots) note.node_bytes += slot.memory_bytes;
   for (const Slot& slot : plan.slots) {
-    setups_under_way_.push_back(in_background([this, worker = worker_in(plan, slot)] {
+    setups_under_way_.push_back(in_background([this, note, worker = worker_in(plan, slot)] {
       WorkerSetup& setup = setups_[worker.slot.index];
       undo_setup(setup);
       setup = set_up_worker(step_.request, step_.helper.site, worker, step_.submitted);
-      if (worker.slot.index == 0)
-        setup.findings += check_container(step_.described, step_.request.run_folder);
+      if (worker.slot.index != 0) return;
+      setup.findings += check_container(step_.described, step_.request.run_folder);
+      if (!has_error(setup.findings))
+        write_coordinator_note(worker.node, note, setup.claim.folder + "/etc", step_.submitted);
     }));
   }
 }

@@ -85,7 +85,7 @@ bool lacks_exchange(const StepRecord& record, const Properties& config) {
 
 }  // namespace
 
-StepRecord await_step_file(const StepWait& wait) {
+StepRecord await_step_file(const StepWait& wait, const std::function<void()>& meanwhile) {
   const std::string& folder = wait.folder;
   const Deadline& deadline = wait.deadline;
   ProgressLine progress;
@@ -108,6 +108,7 @@ StepRecord await_step_file(const StepWait& wait) {
     }
     if (ended) return {.findings = {*ended}};
     if (deadline.passed()) break;
+    meanwhile();
     progress.show("waiting for the step to start");
   }
   return {.findings = {make_finding(
@@ -118,13 +119,9 @@ StepRecord await_step_file(const StepWait& wait) {
               "host. If its workers run, the plugin did not act: run presto-slots doctor on their nodes.")}};
 }
 
-Properties first_workers_config(const StepRecord& record, const std::string& folder) {
-  const auto config = read_file(folder + "/worker-0/etc/config.properties", max_template_bytes);
-  return parse_properties(config.value_or(""), record.engine, "");
-}
-
 Readiness readiness_of(const StepRecord& record, const std::string& folder) {
-  const Properties config = first_workers_config(record, folder);
+  const Properties config = parse_properties(
+      read_file(folder + "/worker-0/etc/config.properties", max_template_bytes).value_or(""), record.engine, "");
   const bool has_ucx =
       record.fabric != Fabric::off && record.engine == Engine::native && !lacks_exchange(record, config);
   std::vector<AwaitedWorker> workers;

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "common/base/deadline.hpp"
-#include "common/presto/properties.hpp"
 #include "common/step/step_file.hpp"
 #include "helperd/client/readiness.hpp"
 
@@ -17,11 +16,8 @@ struct StepWait {
   std::function<std::optional<Finding>()> why_to_give_up;  // asked again and again; may be empty
 };
 
-// The step's record. If it will not come, a record whose findings say why.
-StepRecord await_step_file(const StepWait& wait);
-
-// Empty if the step rendered none.
-Properties first_workers_config(const StepRecord& record, const std::string& folder);
+// The step's record. If it will not come, a record whose findings say why. `meanwhile` is called at each look.
+StepRecord await_step_file(const StepWait& wait, const std::function<void()>& meanwhile = [] {});
 
 // Knows the ports that the step's workers will open, and their coordinator.
 Readiness readiness_of(const StepRecord& record, const std::string& folder);

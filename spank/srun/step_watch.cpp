@@ -66,6 +66,7 @@ class StepWatch : private RelayHost {
   std::string unprinted_;
   std::thread thread_;
   std::atomic<bool> srun_exits_ = false;
+  std::size_t first_unanswered_ = 0;
   // For srun's exit, by when it has freed its table. A step may be over before either was seen.
   bool all_answered_ = false;
   bool some_launch_failed_ = false;
@@ -85,8 +86,11 @@ void StepWatch::print_what_fits() {
 bool StepWatch::all_tasks_forked() {
   const auto tasks = debugged_tasks();
   if (!tasks) return true;
-  some_launch_failed_ |= std::ranges::any_of(*tasks, [](const DebuggedTask& task) { return task.pid < 0; });
-  all_answered_ = !tasks->empty() && std::ranges::count(*tasks, 0, &DebuggedTask::pid) == 0;
+  // This is asked after each node's first message, so it must not read the whole table every time.
+  if (!relay_.has_heard_a_node())
+    some_launch_failed_ |= std::ranges::any_of(*tasks, [](const DebuggedTask& task) { return task.pid < 0; });
+  while (first_unanswered_ < tasks->size() && (*tasks)[first_unanswered_].pid != 0) ++first_unanswered_;
+  all_answered_ = !tasks->empty() && first_unanswered_ == tasks->size();
   return all_answered_;
 }
 

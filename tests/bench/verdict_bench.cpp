@@ -1,12 +1,10 @@
 // The deciding node's work, from the records as they arrive to the words that the user sees.
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 
 #include "common/base/json.hpp"
 #include "common/step/verdict.hpp"
-#include "common/system/descriptor.hpp"
+#include "tests/bench/figures.hpp"
 #include "tests/fixtures/made_up_fabric.hpp"
 #include "tests/fixtures/made_up_reports.hpp"
 
@@ -61,17 +59,6 @@ double milliseconds_to_judge(Proof proof, const std::vector<std::string>& record
   const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
   if (findings.size() != 1) throw std::logic_error("not one finding: " + render_findings(findings));
   return taken.count();
-}
-
-double median_of(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
-
-bool print_goal(std::string_view measure, double figure, double goal, std::string_view unit) {
-  write_all(STDOUT_FILENO, text("{:<52} {:>8.1f} {:<5} at most {} {}\n", measure, figure, unit, goal,
-                                figure <= goal ? "" : "MISSED"));
-  return figure <= goal;
 }
 
 bool run_judge_bench() {

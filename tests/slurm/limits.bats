@@ -58,14 +58,13 @@ write_prolog() {
 @test "System V memory is counted for all of a node's workers" {
   limit() { on-node n2 sysctl -qw kernel.shmmni="$1"; }
   exchange() { user srun -w n2 --presto-workers=4 --presto-ucx=tcp --presto-gpus=off --presto-dir="$1" "$PREFIX/tests/ucx-worker" exchange "$1"; }
-  limit 7
+  limit 15
   refused shared-memory-low -N2 --presto-workers=4 --presto-ucx=tcp --presto-gpus=off
-  [[ $output == *"error: n2: "*"7 more segments"* ]]
+  [[ $output == *"error: n2: "*"15 more segments"* ]]
   UCX_TLS=tcp,self exchange without
   is "$status $(lines_with shared-memory-low)" "0 0"
-  limit 8
-  # That is enough to start. With the usual pool, UCX wants another segment when messages arrive together.
-  UCX_MM_RX_BUFS_GROW=4096 exchange tight
+  limit 16
+  exchange tight
   limit 4096
   is "$status $(lines_with 'warning: n2: System V')" "0 1"
 }

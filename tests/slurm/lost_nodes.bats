@@ -48,6 +48,7 @@ await_srun() {
 }
 
 is_gone() { ! ps -o stat= -p "$1" | grep -qv Z; }
+has_leaders() { [ "$(pgrep -cfu tester --runstates D,R,S,T 'presto-agent lead')" = "$1" ]; }
 no_user_processes() { ! pgrep -u tester --runstates D,R,S,T; }
 
 nothing_is_left() {
@@ -111,9 +112,11 @@ only_error() {
 
 @test "a srun that is stopped tells so once when it wakes, and blames no node" {
   stall_checks n2 "${step[@]}" --presto-timeout=2
+  eventually has_leaders 3
   stop "$srun_pid"
   release_checks
-  eventually eval '! pgrep -u tester -x presto-agent --runstates D,R,S,T'
+  # Not the greeters, which last as long as slurmstepd, and that may wait a minute for srun.
+  eventually has_leaders 0
   kill -CONT "$srun_pid"
   await_srun
   only_error '*\[srun-silent]'

@@ -42,8 +42,8 @@ TEST_CASE("each low limit is named, and refused where the server cannot start") 
 }
 
 TEST_CASE("System V memory counts only for workers whose transports use it") {
-  CHECK(verdict_on_limits({.free_segments = 5}) == "shared-memory-low!");
-  CHECK(verdict_on_limits({.free_segments = 30}) == "shared-memory-low");
+  CHECK(verdict_on_limits({.free_segments = 15}) == "shared-memory-low!");
+  CHECK(verdict_on_limits({.free_segments = 16}) == "shared-memory-low");
   CHECK(verdict_on_limits({.free_segment_bytes = 8U << 20U}) == "shared-memory-low!");
   CHECK(verdict_on_limits({.largest_segment_bytes = 1U << 20U}) == "shared-memory-low!");
   CHECK(verdict_on_limits({.free_segments = 0}, {}, {}, true).empty());

@@ -8,7 +8,6 @@
 
 #include "common/base/format.hpp"
 #include "common/base/json.hpp"
-#include "common/presto/cluster_variables.hpp"
 #include "common/presto/config_checks.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
@@ -74,21 +73,14 @@ void add_exchange_rule(TemplateFiles& files) {
       session_rules_file);
 }
 
-std::uint64_t workers_memory_on(const StepRecord& step, const std::string& node) {
-  std::uint64_t bytes = 0;
-  for (const Worker& worker : step.workers) bytes += worker.node == node ? worker.slot.memory_bytes : 0;
-  return bytes;
-}
-
-std::int64_t memory_left_by_workers(const StepRecord& step, const std::string& node) {
-  const std::uint64_t kept = workers_memory_on(step, node);
-  return kept == 0 ? fallback_memory_mb : static_cast<std::int64_t>(default_coordinator_bytes(kept) >> 20U);
+std::int64_t memory_left_by_workers(const CoordinatorNote& note) {
+  const auto left = static_cast<std::int64_t>(default_coordinator_bytes(note.node_bytes) >> 20U);
+  return left > 0 ? left : fallback_memory_mb;
 }
 
 // A hundredth of a node's memory, as velox-testing has it, and no less than Presto's default.
-std::uint64_t broadcast_limit_mb(const StepRecord& step) {
-  return std::max<std::uint64_t>(
-      (workers_memory_on(step, step.workers.at(step.workers.size() - 1).node) >> 20U) / 100, 100);
+std::uint64_t broadcast_limit_mb(const CoordinatorNote& note) {
+  return std::max<std::uint64_t>((note.node_bytes >> 20U) / 100, 100);
 }
 
 }  // namespace
@@ -130,7 +122,7 @@ bool CoordinatorConfig::has_session_manager() const {
   return files_.contains(session_manager_file);
 }
 
-void CoordinatorConfig::write(const std::string& folder, const StepRecord& step, bool exchange_rule) const {
+void CoordinatorConfig::write(const std::string& folder, const CoordinatorNote& note, bool exchange_rule) const {
   MainFiles main = main_;
   std::vector<ConfigKey> keys{{"http-server.http.port", std::to_string(settings_.port), KeyRole::identity},
                               {"discovery.uri", settings_.server_uri(), KeyRole::identity},
@@ -139,9 +131,9 @@ void CoordinatorConfig::write(const std::string& folder, const StepRecord& step,
                               {"coordinator", "true", KeyRole::identity},
                               {"discovery-server.enabled", "true"},
                               {"node.id", "coordinator"}};
-  if (step.workers.size() > 1) keys.push_back({"single-node-execution-enabled", "false", KeyRole::rival});
+  if (note.workers > 1) keys.push_back({"single-node-execution-enabled", "false", KeyRole::rival});
   if (settings_.kind != WorkerKind::java)
-    keys.push_back({"join-max-broadcast-table-size", text("{}MB", broadcast_limit_mb(step))});
+    keys.push_back({"join-max-broadcast-table-size", text("{}MB", broadcast_limit_mb(note))});
   for (const ConfigKey& key : keys) {
     if (const Findings faults = main.apply(key); has_error(faults)) throw Refusal(faults.front());
   }
@@ -157,7 +149,7 @@ void CoordinatorConfig::write(const std::string& folder, const StepRecord& step,
 
   JvmOptions jvm = jvm_;
   const std::int64_t memory =
-      memory_mb() > 0 ? memory_mb() : memory_left_by_workers(step, settings_.node.name);
+      memory_mb() > 0 ? memory_mb() : memory_left_by_workers(note);
   jvm.default_temporary_folder(folder + "/tmp");
   jvm.default_heap(memory, memory * heap_percent / 100);
   const Sizes any_size{.slot_mb = std::numeric_limits<std::int64_t>::max()};

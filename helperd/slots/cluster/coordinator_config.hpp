@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 
+#include "common/presto/cluster_variables.hpp"
 #include "common/presto/jvm_options.hpp"
 #include "common/presto/main_files.hpp"
-#include "common/step/step_file.hpp"
 #include "helperd/slots/cluster/cluster_settings.hpp"
 
 namespace presto {
@@ -28,7 +28,7 @@ class CoordinatorConfig {
   bool has_session_manager() const;
 
   // Makes `folder` anew. With `exchange_rule`, queries have the cuDF exchange on by default. Throws Refusal.
-  void write(const std::string& folder, const StepRecord& step, bool exchange_rule) const;
+  void write(const std::string& folder, const CoordinatorNote& note, bool exchange_rule) const;
 
  private:
   const ClusterSettings& settings_;

@@ -115,7 +115,7 @@ int RunningCluster::run_client(const std::vector<std::string>& words) {
   }
 }
 
-// The workers come first: a refusal then costs no JVM, and the coordinator's config can follow what they got.
+// The coordinator's config follows the workers' plan, so it starts when that is made, while the checks run.
 bool RunningCluster::bring_up() {
   const CoordinatorConfig config(settings_, record_.folder);
   if (has_error(config.findings())) {
@@ -131,7 +131,12 @@ bool RunningCluster::bring_up() {
   }
   start_srun(workers_step(settings_, record_.folder, config, environment_), workers_log_name,
              record_.workers);
-  const StepRecord step = await_step_file(wait_);
+  const StepRecord step = await_step_file(wait_, [&] {
+    try {
+      start_coordinator_once(config);
+    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): told after the verdict, which may blame its node
+    }
+  });
   if (has_error(step.findings)) {
     take_refusal(step);
     return false;
@@ -139,12 +144,17 @@ bool RunningCluster::bring_up() {
   record_.workers.step = static_cast<int>(step.step_id);
   check_wrapped_workers(settings_, step);
 
-  const bool wants_exchange = settings_.cudf_exchange != CudfExchange::nobody &&
-                              first_workers_config(step, record_.folder).get("cudf.exchange") == "true";
-  const bool exchange_rule =
-      wants_exchange && settings_.cudf_exchange == CudfExchange::coordinator && !config.has_session_manager();
-  if (!start_coordinator_and_wait(config, step, exchange_rule)) return false;
-  if (wants_exchange && !settle_cudf_exchange(config, step, exchange_rule)) return false;
+  const std::optional<CoordinatorNote> note = start_coordinator_once(config);
+  if (!note) {
+    throw Refusal(make_finding(
+        Code::run_folder_unusable,
+        text("{} has not written {}", settings_.node.name, coordinator_note_path(record_.folder)),
+        "Make room there, and see that the node's plugin is of this command's release."));
+  }
+  if (!await_servers(step)) return false;
+  if (note->cudf_exchange && settings_.cudf_exchange != CudfExchange::nobody &&
+      !settle_cudf_exchange(config, step, *note))
+    return false;
   record_.state = "up";
   write_cluster_file(record_);
   if (settings_.step_options.contains("record")) start_keeping_queries(record_, environment_);
@@ -152,9 +162,13 @@ bool RunningCluster::bring_up() {
 }
 
 void RunningCluster::take_refusal(const StepRecord& step) {
-  // Let srun say why, which it does once all tasks have left.
-  const ServerStep workers(record_, ServerStep::Of::workers);
-  for (const Deadline deadline(refusal_time); signal_ == 0 && workers.is_running() && !deadline.passed();)
+  // Let srun say why, which it does once all tasks have left. And a coordinator stops cleanly only by its id.
+  const auto is_unsettled = [&] {
+    const ServerStep coordinator(record_, ServerStep::Of::coordinator);
+    return ServerStep(record_, ServerStep::Of::workers).is_running() ||
+           (coordinator.is_running() && coordinator.id() < 0);
+  };
+  for (const Deadline deadline(refusal_time); signal_ == 0 && is_unsettled() && !deadline.passed();)
     std::this_thread::sleep_for(client_tick);
   const bool has_ended = step.findings.front().code == Code::server_ended;
   const Findings of_srun = has_ended ? node_errors_in_log(record_.path(workers_log_name)) : Findings{};
@@ -248,11 +262,24 @@ void RunningCluster::start_srun(const StepCommand& command, const char* log, Sru
   write_cluster_file(record_);
 }
 
-bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
-                                                bool exchange_rule) {
-  config.write(record_.path(coordinator_folder_name), step, exchange_rule);
+bool RunningCluster::gets_exchange_rule(const CoordinatorConfig& config, const CoordinatorNote& note) const {
+  return note.cudf_exchange && settings_.cudf_exchange == CudfExchange::coordinator && !config.has_session_manager();
+}
+
+std::optional<CoordinatorNote> RunningCluster::start_coordinator_once(const CoordinatorConfig& config) {
+  const std::optional<CoordinatorNote> note = read_coordinator_note(coordinator_note_path(record_.folder));
+  if (note && record_.coordinator.pid == 0) start_coordinator(config, *note, gets_exchange_rule(config, *note));
+  return note;
+}
+
+void RunningCluster::start_coordinator(const CoordinatorConfig& config, const CoordinatorNote& note,
+                                       bool exchange_rule) {
+  config.write(record_.path(coordinator_folder_name), note, exchange_rule);
   start_srun(coordinator_step(settings_, record_.folder, environment_), coordinator_log_name,
              record_.coordinator);
+}
+
+bool RunningCluster::await_servers(const StepRecord& step) {
   Readiness readiness = readiness_of(step, record_.folder);
   const Findings findings = await_workers(readiness, step, wait_);
   if (has_error(findings)) {
@@ -273,7 +300,8 @@ bool RunningCluster::start_coordinator_and_wait(const CoordinatorConfig& config,
 
 // A coordinator that lacks the property fails every query that has it, and only a running one can tell.
 bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step,
-                                          bool exchange_rule) {
+                                          const CoordinatorNote& note) {
+  const bool exchange_rule = gets_exchange_rule(config, note);
   const std::string setting = cudf_exchange_setting();
   const std::string failure = StatementClient(server_, setting, property_answer_time)
                                   .run("SET SESSION " + setting, [](const Json&) {})
@@ -289,7 +317,8 @@ bool RunningCluster::settle_cudf_exchange(const CoordinatorConfig& config, const
          "with the workers.");
     if (!exchange_rule) return true;
     print_findings(stop_coordinator(record_));
-    return start_coordinator_and_wait(config, step, false);
+    start_coordinator(config, note, false);
+    return await_servers(step);
   }
   if (!failure.empty()) {
     warn(text("the coordinator does not tell whether it has {}: {}", cudf_exchange_property, failure),
@@ -372,7 +401,8 @@ std::optional<Finding> RunningCluster::find_ended_server() {
     return ended(
         text("a worker has ended: worker{} {}", first_ended_.size() > 1 ? "s" : "", first_ended_.str()));
   if (workers_have_left) return ended("the workers' srun has ended");
-  if (has_left(record_.coordinator)) return ended("the coordinator has ended");
+  // The verdict comes first, since a bad node would explain it.
+  if (record_.workers.step >= 0 && has_left(record_.coordinator)) return ended("the coordinator has ended");
   if (has_left(record_.gate)) return ended("the gate's srun has ended");
   return std::nullopt;
 }

@@ -36,9 +36,12 @@ class RunningCluster {
   bool prepare_another_try();
   void open_gate();
   void start_srun(const StepCommand& command, const char* log, SrunProcess& process);
-  bool start_coordinator_and_wait(const CoordinatorConfig& config, const StepRecord& step,
-                                  bool exchange_rule);
-  bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, bool exchange_rule);
+  bool gets_exchange_rule(const CoordinatorConfig& config, const CoordinatorNote& note) const;
+  // Nothing, and no start, until the workers' plan is known.
+  std::optional<CoordinatorNote> start_coordinator_once(const CoordinatorConfig& config);
+  void start_coordinator(const CoordinatorConfig& config, const CoordinatorNote& note, bool exchange_rule);
+  bool await_servers(const StepRecord& step);
+  bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, const CoordinatorNote& note);
   int run_setup();
   int run_watched(const std::vector<std::string>& words, const std::string& session, bool spares_children);
   bool is_called_off() const;

@@ -104,6 +104,10 @@ void add_nodes(std::vector<std::string>& words, const NodeNames& nodes) {
 
 }  // namespace
 
+std::string coordinator_note_path(const std::string& run_folder) {
+  return text("{}/{}/for-coordinator", run_folder, gate_folder_name);
+}
+
 StepCommand gate_step(const ClusterSettings& settings, const std::string& run_folder,
                       const std::string& secret, const Environment& environment) {
   StepCommand step = cluster_step(settings, run_folder, environment);
@@ -138,6 +142,7 @@ StepCommand workers_step(const ClusterSettings& settings, const std::string& run
   overrides.push_back("node.environment=" + coordinator.identity());
   variables[overrides_variable] = join(overrides, "\n");
   variables[coordinator_node_variable] = settings.node.name;
+  variables[coordinator_note_variable] = coordinator_note_path(run_folder);
   variables[coordinator_memory_variable] = std::to_string(coordinator.memory_mb());
   variables[wrapper_variable] = settings.wrapper;
   variables[wrapped_workers_variable] = settings.wrapped_workers;

@@ -15,6 +15,8 @@ struct StepCommand {
 // is gone.
 inline constexpr const char* cluster_grace_variable = "PRESTO_CLUSTER_GRACE";
 
+std::string coordinator_note_path(const std::string& run_folder);
+
 // Each throws Refusal.
 StepCommand gate_step(const ClusterSettings& settings, const std::string& run_folder,
                       const std::string& secret, const Environment& environment);
