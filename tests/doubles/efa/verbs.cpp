@@ -48,11 +48,13 @@ WirePort port_of(const ibv_context* context) {
 }
 
 bool has_rdma_read() {
-  return (read_switch("rdma").value_or(3) & 1) != 0;
+  static const bool can = (read_switch("rdma").value_or(3) & 1) != 0;
+  return can;
 }
 
 bool has_rdma_write() {
-  return (read_switch("rdma").value_or(3) & 2) != 0;
+  static const bool can = (read_switch("rdma").value_or(3) & 2) != 0;
+  return can;
 }
 
 // As the kernel's driver does, it refuses atomics and the RDMA that the card lacks.
