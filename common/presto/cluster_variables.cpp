@@ -37,9 +37,9 @@ std::uint64_t set_aside_coordinator_memory(Plan& plan, const std::string& node,
   for (const Slot& slot : plan.slots) total += static_cast<double>(slot.memory_bytes);
   if (total == 0) return 0;
   const std::int64_t asked_mb = parse_integer(value_of(environment, coordinator_memory_variable)).value_or(0);
-  const double taken = asked_mb > 0
-                           ? static_cast<double>(asked_mb) * (1U << 20U)
-                           : static_cast<double>(default_coordinator_bytes(static_cast<std::uint64_t>(total)));
+  const double taken =
+      asked_mb > 0 ? static_cast<double>(asked_mb) * (1U << 20U)
+                   : static_cast<double>(default_coordinator_bytes(static_cast<std::uint64_t>(total)));
   if (taken > total * 3 / 4) {
     plan.findings += make_finding(
         Code::coordinator_memory_large, error_unless(taken < total),
@@ -70,7 +70,8 @@ void write_coordinator_note(const std::string& node, CoordinatorNote note, const
 std::optional<CoordinatorNote> read_coordinator_note(const std::string& path) {
   // Listing makes NFS look again for a name that it has found absent.
   const std::filesystem::path file = path;
-  if (!std::ranges::binary_search(list_folder(file.parent_path()), file.filename().string())) return std::nullopt;
+  if (!std::ranges::binary_search(list_folder(file.parent_path()), file.filename().string()))
+    return std::nullopt;
   const std::vector<std::string> words = split(read_attribute(path), ' ');
   if (words.size() != 3) return std::nullopt;
   return CoordinatorNote{parse_integer(words[0]).value_or(0),

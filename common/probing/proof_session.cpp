@@ -1,10 +1,7 @@
 #include "common/probing/proof_session.hpp"
 
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-#include <system_error>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -16,6 +13,7 @@
 #include "common/probing/probe_faults.hpp"
 #include "common/probing/probe_messages.hpp"
 #include "common/system/counter_files.hpp"
+#include "common/system/random.hpp"
 #include "common/worker/ucx_profile.hpp"
 #include "common/worker/worker_environment.hpp"
 
@@ -50,8 +48,7 @@ ProofSession::ProofSession(const ProbeProgram& program, ProofRequest request, co
                            IdleProbes idle)
     : request_(std::move(request)),
       node_(proof_node_of(request_.node, request_.fabric, request_.slots, round.distance == 0)) {
-  if (::getrandom(&node_.token, sizeof node_.token, 0) < 0)
-    throw std::system_error(errno, std::generic_category(), "getrandom");
+  node_.token = random_bits();
   const std::vector<int> groups = node_.groups();
   for (int slot = 0; request_.fabric != Fabric::off && slot < std::ssize(groups); ++slot) {
     if (groups[slot] == slot) probes_.emplace_back().group = slot;

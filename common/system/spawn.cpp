@@ -101,6 +101,10 @@ std::optional<int> await_child(pid_t child, const Deadline& deadline) {
   }
 }
 
+int exit_code_of(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 std::string describe_wait_status(int status) {
   if (!WIFSIGNALED(status)) return text("exited with status {}", WEXITSTATUS(status));
   return text("was killed by signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));

@@ -34,6 +34,9 @@ pid_t spawn(SpawnRequest request);
 // SIGCHLD is ignored, counts as one that exited with 255.
 std::optional<int> await_child(pid_t child, const Deadline& deadline);
 
+// As a shell gives it: 128 and the number, for a signal.
+int exit_code_of(int status);
+
 // "was killed by signal 11 (Segmentation fault)", "exited with status 1".
 std::string describe_wait_status(int status);
 

@@ -48,8 +48,8 @@ What *presto-slots* has to report is a _finding_: a severity, what was seen, a s
 	Bad usage.
 
 *cluster run* exits with its client's status if the cluster lasted as long as the client, and with 128 plus the
-signal's number if a signal stopped it. *cluster status* exits 1 unless every server is up. *report* exits 0 only
-for runs that are known to be sound.
+signal's number if a signal stopped it. *cluster status* exits 1 unless every server and rail is up. *report*
+exits 0 only for runs that are known to be sound.
 
 # EXAMPLES
 

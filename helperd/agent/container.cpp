@@ -180,7 +180,7 @@ Finding WorkersContainer::lead_inside(int parent_slot, const Request& request, c
     // The task that waits for this process keeps the deadline.
     int status = 0;
     while (::waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-    ::_exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    ::_exit(exit_code_of(status));
   }
   if (const std::optional<int> status = await_child(child, deadline)) {
     const std::string cause = cause_in(whole_content(printed.get()));

@@ -120,8 +120,9 @@ StepRecord await_step_file(const StepWait& wait, const std::function<void()>& me
 }
 
 Readiness readiness_of(const StepRecord& record, const std::string& folder) {
-  const Properties config = parse_properties(
-      read_file(folder + "/worker-0/etc/config.properties", max_template_bytes).value_or(""), record.engine, "");
+  const Properties config =
+      parse_properties(read_file(folder + "/worker-0/etc/config.properties", max_template_bytes).value_or(""),
+                       record.engine, "");
   const bool has_ucx =
       record.fabric != Fabric::off && record.engine == Engine::native && !lacks_exchange(record, config);
   std::vector<AwaitedWorker> workers;

@@ -16,8 +16,10 @@ struct StepWait {
   std::function<std::optional<Finding>()> why_to_give_up;  // asked again and again; may be empty
 };
 
-// The step's record. If it will not come, a record whose findings say why. `meanwhile` is called at each look.
-StepRecord await_step_file(const StepWait& wait, const std::function<void()>& meanwhile = [] {});
+// The step's record. If it will not come, a record whose findings say why. `meanwhile` is called at each
+// look.
+StepRecord await_step_file(
+    const StepWait& wait, const std::function<void()>& meanwhile = [] {});
 
 // Knows the ports that the step's workers will open, and their coordinator.
 Readiness readiness_of(const StepRecord& record, const std::string& folder);

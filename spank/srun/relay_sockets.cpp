@@ -2,14 +2,13 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "common/base/strings.hpp"
+#include "common/system/random.hpp"
 #include "common/system/tcp_sockets.hpp"
 #include "spank/slurm_api.hpp"
 
@@ -37,13 +36,6 @@ Descriptor listen_for_agents() {
                    "host, or ask the admin to widen SrunPortRange."));
 }
 
-std::string new_secret() {
-  std::array<std::uint64_t, 2> bits{};
-  if (::getrandom(bits.data(), sizeof bits, 0) != sizeof bits)
-    throw std::system_error(errno, std::generic_category(), "getrandom");
-  return text("{:016x}{:016x}", bits[0], bits[1]);
-}
-
 // Edge-triggered, so that a socket with room to write is reported only when it has gained some.
 void watch_socket(const Descriptor& events, const Descriptor& socket, int peer) {
   epoll_event event{.events = EPOLLIN | EPOLLET | (peer > 0 ? EPOLLOUT : 0U), .data = {.fd = peer}};
@@ -58,7 +50,7 @@ RelaySockets::RelaySockets(int nodes)
       listener_(listen_for_agents()),
       events_(::epoll_create1(EPOLL_CLOEXEC)),
       interruption_(::eventfd(0, EFD_CLOEXEC)),
-      secret_(new_secret()) {
+      secret_(random_word()) {
   watch_socket(events_, listener_, listener_event);
   watch_socket(events_, interruption_, interruption_event);
 }

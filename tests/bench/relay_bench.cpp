@@ -68,7 +68,9 @@ class PlayedNodes {
   }
 
  private:
-  static Message answer_to(MessageSocket& link) { return link.receive(Deadline(std::chrono::minutes(1))).value(); }
+  static Message answer_to(MessageSocket& link) {
+    return link.receive(Deadline(std::chrono::minutes(1))).value();
+  }
 
   // With pauses, so that srun wakes for each message, which costs it most.
   static void ask(std::deque<MessageSocket>& links, const Message& request) {
@@ -88,11 +90,13 @@ class PlayedNodes {
     std::deque<MessageSocket> links;
     for (int node = 0; node < count_; ++node) {
       Descriptor socket = start_connecting({"127.0.0.1", srun_.port()});
-      if (await_connection(socket, Deadline(std::chrono::minutes(1))) != 0) throw std::runtime_error("no connection");
+      if (await_connection(socket, Deadline(std::chrono::minutes(1))) != 0)
+        throw std::runtime_error("no connection");
       send_without_delay(socket);
       MessageSocket& link = links.emplace_back(std::move(socket));
       link.send({srun_.secret()});
-      link.send({role, relay_version, std::to_string(node), text("n{}", node), "8", text("n[0-{}]", count_ - 1)});
+      link.send(
+          {role, relay_version, std::to_string(node), text("n{}", node), "8", text("n[0-{}]", count_ - 1)});
     }
     return links;
   }

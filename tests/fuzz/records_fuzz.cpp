@@ -15,7 +15,7 @@ auto decoded(std::string_view record, Decode decode) -> std::optional<decltype(d
   }
 }
 
-void check_fit_for_pmi(const std::string& record) {
+void check_is_one_line(const std::string& record) {
   INVARIANT(record.find_first_of(std::string_view("\x1f\n\0", 3)) == std::string::npos);
 }
 
@@ -24,7 +24,7 @@ bool fuzz_findings(std::string_view input) {
   const auto findings = decoded(input, decode_findings);
   if (!findings) return false;
   const std::string record = encode_findings(*findings);
-  check_fit_for_pmi(record);
+  check_is_one_line(record);
   const Findings arrived = decode_findings(record);
   INVARIANT(has_error(arrived) == has_error(*findings));
   INVARIANT(arrived.size() <= max_findings_per_record);
@@ -40,7 +40,7 @@ bool fuzz_report(std::string_view input) {
   const Findings verdict = abridge_findings(judge_step({}, {sound, *report}));
   INVARIANT(has_error(verdict) || !has_error(report->findings));
 
-  check_fit_for_pmi(encode_report(*report));
+  check_is_one_line(encode_report(*report));
   report->findings.clear();
   const std::string record = encode_report(*report);
   const NodeReport arrived = decode_report(record);
@@ -53,7 +53,7 @@ bool fuzz_report(std::string_view input) {
 // Words from a device or a library are any bytes at all.
 void fuzz_words(std::string_view input) {
   const std::string record = encode_findings({{.message = std::string(input)}});
-  check_fit_for_pmi(record);
+  check_is_one_line(record);
   INVARIANT(has_error(decode_findings(record)));
 }
 

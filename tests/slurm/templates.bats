@@ -97,6 +97,19 @@ load presto_jobs
   nothing_is_left
 }
 
+@test "the coordinator starts while the checks run, and their refusal takes it down" {
+  SCRIPTED_PROBE=hang run_job --presto-timeout=9 --presto-workers=1 --presto-ucx=tcp sbatch/cpu.sbatch touch queried
+  [[ $status = 1 && $output == *"[probe-hung]"* && $output != *"[server-"* && ! -e queried ]]
+  [[ -e $run/coordinator/data/announced && ! -e $run/step.json ]]
+  nothing_is_left
+}
+
+@test "a coordinator that fails during the checks does not hide their verdict" {
+  PRESTO_LAUNCHER=/absent SCRIPTED_PROBE=hang run_job -N1 --presto-timeout=3 --presto-ucx=tcp sbatch/cpu.sbatch
+  [[ $status = 1 && $output == *"[probe-hung]"* && $output != *"[server-"* ]]
+  nothing_is_left
+}
+
 @test "a coordinator's port that is taken is named" {
   hold_port n1 8080
   run_job -N1 -w n1 sbatch/cpu.sbatch

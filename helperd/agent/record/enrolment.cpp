@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <strings.h>
 #include <sys/ioctl.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
 #include "common/system/local_socket.hpp"
+#include "common/system/random.hpp"
 #include "helperd/agent/roles.hpp"
 
 namespace presto {
@@ -107,9 +107,7 @@ PRESTO_JSON_FIELDS(Enrolment, node, fabric, worker, slot, intent, gpu, process, 
 std::string begin_enrolment(int run_folder) {
   ::mkdirat(run_folder, record_folder_name, 0777);  // here, where the umask is the user's
   send_with_descriptor(descriptor_of(AgentDescriptor::recorder), pack({packet::folder}), run_folder);
-  std::uint64_t token = 0;
-  if (::getrandom(&token, sizeof token, 0) != sizeof token) token = static_cast<std::uint64_t>(::getpid());
-  const std::filesystem::path links = text("{}{:016x}-", our_log_files, token);
+  const std::filesystem::path links = text("{}{:016x}-", our_log_files, random_bits());
   const Descriptor folder(::open(links.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   send_with_descriptor(descriptor_of(AgentDescriptor::notes), pack({note::links, links.filename()}),
                        folder.get());

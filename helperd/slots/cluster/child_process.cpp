@@ -62,7 +62,7 @@ pid_t start_child(std::vector<std::string> words, const ChildOptions& options) {
 std::optional<int> collect_child(pid_t child) {
   const std::optional<int> status = await_child(child, Deadline({}));
   if (!status) return std::nullopt;
-  return WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status);
+  return exit_code_of(*status);
 }
 
 std::vector<pid_t> with_descendants(pid_t process) {

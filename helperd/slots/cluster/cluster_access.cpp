@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
-#include <random>
 
 #include "common/base/format.hpp"
 #include "common/base/strings.hpp"
@@ -34,11 +33,6 @@ bool is_on_node_of(const ClusterRecord& record, const Environment& environment) 
 
 std::string relay_program() {
   return std::filesystem::path(installed_plugin_path()).replace_filename(relay_program_name);
-}
-
-std::string random_word() {
-  std::random_device random("/dev/urandom");
-  return text("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 bool enter_gate(ClusterRecord& record, const std::string& secret) {

@@ -11,9 +11,6 @@ namespace presto {
 
 std::string relay_program();
 
-// 32 hexadecimal digits that nobody can guess.
-std::string random_word();
-
 // Once the gate's log tells its port and step: notes them, and checks that this host reaches it. False until
 // then. Throws Refusal.
 bool enter_gate(ClusterRecord& record, const std::string& secret);

@@ -11,8 +11,8 @@
 #include "common/presto/config_checks.hpp"
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
+#include "common/system/random.hpp"
 #include "helperd/client/session_variables.hpp"
-#include "helperd/slots/cluster/cluster_access.hpp"
 #include "helperd/slots/cluster/query_keeper.hpp"
 
 namespace presto {
@@ -122,7 +122,8 @@ bool CoordinatorConfig::has_session_manager() const {
   return files_.contains(session_manager_file);
 }
 
-void CoordinatorConfig::write(const std::string& folder, const CoordinatorNote& note, bool exchange_rule) const {
+void CoordinatorConfig::write(const std::string& folder, const CoordinatorNote& note,
+                              bool exchange_rule) const {
   MainFiles main = main_;
   std::vector<ConfigKey> keys{{"http-server.http.port", std::to_string(settings_.port), KeyRole::identity},
                               {"discovery.uri", settings_.server_uri(), KeyRole::identity},
@@ -148,8 +149,7 @@ void CoordinatorConfig::write(const std::string& folder, const CoordinatorNote& 
   }
 
   JvmOptions jvm = jvm_;
-  const std::int64_t memory =
-      memory_mb() > 0 ? memory_mb() : memory_left_by_workers(note);
+  const std::int64_t memory = memory_mb() > 0 ? memory_mb() : memory_left_by_workers(note);
   jvm.default_temporary_folder(folder + "/tmp");
   jvm.default_heap(memory, memory * heap_percent / 100);
   const Sizes any_size{.slot_mb = std::numeric_limits<std::int64_t>::max()};

@@ -16,6 +16,7 @@
 #include "common/run_folder/run_folder.hpp"
 #include "common/system/files.hpp"
 #include "common/system/messages_to_user.hpp"
+#include "common/system/random.hpp"
 #include "helperd/client/session_variables.hpp"
 #include "helperd/client/statement_client.hpp"
 #include "helperd/client/step_liveness.hpp"
@@ -134,7 +135,8 @@ bool RunningCluster::bring_up() {
   const StepRecord step = await_step_file(wait_, [&] {
     try {
       start_coordinator_once(config);
-    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): told after the verdict, which may blame its node
+    } catch (
+        const Refusal&) {  // NOLINT(bugprone-empty-catch): told after the verdict, which may blame its node
     }
   });
   if (has_error(step.findings)) {
@@ -263,12 +265,14 @@ void RunningCluster::start_srun(const StepCommand& command, const char* log, Sru
 }
 
 bool RunningCluster::gets_exchange_rule(const CoordinatorConfig& config, const CoordinatorNote& note) const {
-  return note.cudf_exchange && settings_.cudf_exchange == CudfExchange::coordinator && !config.has_session_manager();
+  return note.cudf_exchange && settings_.cudf_exchange == CudfExchange::coordinator &&
+         !config.has_session_manager();
 }
 
 std::optional<CoordinatorNote> RunningCluster::start_coordinator_once(const CoordinatorConfig& config) {
   const std::optional<CoordinatorNote> note = read_coordinator_note(coordinator_note_path(record_.folder));
-  if (note && record_.coordinator.pid == 0) start_coordinator(config, *note, gets_exchange_rule(config, *note));
+  if (note && record_.coordinator.pid == 0)
+    start_coordinator(config, *note, gets_exchange_rule(config, *note));
   return note;
 }
 

@@ -41,7 +41,8 @@ class RunningCluster {
   std::optional<CoordinatorNote> start_coordinator_once(const CoordinatorConfig& config);
   void start_coordinator(const CoordinatorConfig& config, const CoordinatorNote& note, bool exchange_rule);
   bool await_servers(const StepRecord& step);
-  bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step, const CoordinatorNote& note);
+  bool settle_cudf_exchange(const CoordinatorConfig& config, const StepRecord& step,
+                            const CoordinatorNote& note);
   int run_setup();
   int run_watched(const std::vector<std::string>& words, const std::string& session, bool spares_children);
   bool is_called_off() const;

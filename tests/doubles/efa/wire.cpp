@@ -98,7 +98,8 @@ sockaddr_un socket_of(const WirePort& port, std::uint32_t queue_pair) {
 
 void control_call(const std::string& what) {
   if (const WireFile log("calls." + own_host(), O_WRONLY | O_APPEND); log.exists()) log.write_line(what);
-  static const std::int64_t cost = read_switch("cost").value_or(0) + read_switch("cost." + own_host()).value_or(0);
+  static const std::int64_t cost =
+      read_switch("cost").value_or(0) + read_switch("cost." + own_host()).value_or(0);
   if (cost > 0) ::usleep(static_cast<useconds_t>(cost));
 }
 
