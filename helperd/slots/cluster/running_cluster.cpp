@@ -135,8 +135,7 @@ bool RunningCluster::bring_up() {
   const StepRecord step = await_step_file(wait_, [&] {
     try {
       start_coordinator_once(config);
-    } catch (
-        const Refusal&) {  // NOLINT(bugprone-empty-catch): told after the verdict, which may blame its node
+    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): told after the verdict, which may explain it
     }
   });
   if (has_error(step.findings)) {
