@@ -6,12 +6,12 @@
 
 int main(int argc, char** argv) {
   using namespace presto::test;
-  const int nodes = argc >= 3 ? std::atoi(argv[2]) : 0;
+  const int nodes = argc >= 3 ? std::stoi(argv[2]) : 0;
   if (nodes < 2) return 2;
   std::vector<presto::NodeRecord> records = made_up_records(nodes);
   put_on_tcp(records[1].workers[1], "tcp");
   write_made_up_run(argv[1], records);
   if (argc > 3)
     write_made_up_queries(
-        argv[1], made_up_queries(std::atoi(argv[3]), nodes * 8, argc > 4 ? std::atof(argv[4]) : 1, 9));
+        argv[1], made_up_queries(std::stoi(argv[3]), nodes * 8, argc > 4 ? std::stod(argv[4]) : 1, 9));
 }

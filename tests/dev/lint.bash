@@ -8,9 +8,10 @@ shell_scripts() {
   source_files -exec awk 'FNR == 1 && /^#!.*(sh|bats)$|^# shellcheck shell=/ { print FILENAME } { nextfile }' {} +
 }
 
-# The build's translation units hold every file but the fuzz targets, which only clang builds.
+# The build's translation units hold every file but the fuzz targets, which only clang builds. From release 22
+# clang-tidy leaves out the system's headers, which halves its time.
 run_clang_tidy() {
-  local tidy=(clang-tidy-19 --quiet --config-file=.clang-tidy)
+  local tidy=(clang-tidy-22 --quiet --config-file=.clang-tidy)
   [ -e build/dev/build.ninja ] || configure dev
   {
     jq -r '.[] | "-p build/dev \(.file)"' build/dev/compile_commands.json

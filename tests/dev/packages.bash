@@ -24,7 +24,7 @@ packages_for() {
     arm) [ "$(uname -m)" = aarch64 ] || echo g++-aarch64-linux-gnu qemu-user ;;
     bench) echo numactl socat time ;;
     package) echo debhelper rpm ;;
-    lint) echo clang-format-14 clang-tidy-19 shellcheck ;;
+    lint) echo clang-format-14 clang-tidy-22 shellcheck ;;
   esac
 }
 

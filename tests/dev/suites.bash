@@ -138,18 +138,20 @@ run_in_turn() {
 
 # Suites that mostly wait run beside those that mostly compile, and ahead of them in priority.
 run_every_suite() {
-  local compiling
+  local lane compiling=()
   prepare_suites
   rm -rf build/logs
   mkdir -p build/logs
-  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn distro fuzz) &
-  compiling=($!)
-  (renice -n 19 -p $BASHPID > /dev/null && run_in_turn arm sanitize) &
-  compiling+=($!)
+  for lane in 'sanitize fuzz' distro arm; do
+    # shellcheck disable=SC2086 # a list of words
+    (renice -n 19 -p $BASHPID > /dev/null && run_in_turn $lane) &
+    compiling+=($!)
+  done
   build "$tested_build" || { wait "${compiling[@]}" && return 1; }
   run_in_turn unit cli slurm vm presto
-  wait "${compiling[@]}"
+  wait "${compiling[0]}" # the next suite uses its build
   run_in_turn agent
+  wait "${compiling[@]:1}"
   echo "== all suites, $SECONDS s"
   grep -iE '^not ok|^ok .*# skip' build/logs/*.log || true
   awk '/^ok .*# [Ss][Kk][Ii][Pp]/ { skipped++; next } /^ok / { passed++ } /^not ok/ { failed++ }

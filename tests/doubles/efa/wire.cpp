@@ -34,7 +34,7 @@ class WireFile {
   std::optional<std::int64_t> read_number() const {
     std::array<char, 32> digits{};
     if (!exists() || ::pread(number_, digits.data(), digits.size() - 1, 0) <= 0) return std::nullopt;
-    return std::atoll(digits.data());
+    return std::strtoll(digits.data(), nullptr, 10);
   }
 
   void write_line(const std::string& line) const { ::dprintf(number_, "%s\n", line.c_str()); }
