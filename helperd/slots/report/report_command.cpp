@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include "common/base/environment.hpp"
@@ -50,6 +51,7 @@ int run_report(const Invocation& invocation) {
       refuse_usage(text("--{} prints the report, and takes no file", format),
                    text("Write --{} > {}.", format, folders.back()));
   }
+  ::mallopt(M_MXFAST, 0);  // merging the small blocks of each freed JSON tree takes a tenth of the time
   std::vector<RunReport> reports;
   reports.reserve(folders.size());
   std::vector<const StoredRun*> runs;

@@ -24,37 +24,51 @@ Json as_seconds(std::optional<std::uint64_t> milliseconds) {
   return milliseconds ? Json(static_cast<double>(*milliseconds) / 1000) : Json();
 }
 
+// The library's own braces first make a list of each pair, which is slow for thousands of rows.
+struct Member {
+  const char* name;
+  mutable Json value;
+};
+
+Json object_of(std::initializer_list<Member> members) {
+  Json::object_t object;
+  object.reserve(members.size() + 2);  // it copies its values as it grows
+  for (const Member& member : members) object.emplace_back(member.name, std::move(member.value));
+  return object;
+}
+
 Json json_of_worker(const RunWorker& worker, const QueryTally& tally) {
   static const WorkerRecord unrecorded;
   const WorkerRecord& record = worker.record() != nullptr ? *worker.record() : unrecorded;
   const int status = record.wait_status.value_or(0);
   const auto ways =
       worker.record() != nullptr ? large_messages_of(worker.judged) : large_messages_of(record.ucx);
-  return {
-      {"worker", worker.id},
-      {"node", worker.node},
-      {"slot", worker.slot},
-      {"data_path", name_of(worker.judged.path)},
-      {"cause", null_if_empty(worker.judged.cause)},
-      {"transports", transports_of(worker)},
-      {"devices", devices_of(worker)},
-      {"large_messages", ways.empty() ? Json() : Json(ways)},
-      {"ucx_version", null_if_empty(record.ucx.version)},
-      {"ucx_library", null_if_empty(record.ucx.library)},
-      {"ucx_variables", worker.record() != nullptr ? Json(record.ucx.variables) : Json()},
-      {"ucx_warnings", record.ucx.heard || !record.ucx.warnings.empty() ? Json(record.ucx.warnings) : Json()},
-      {"program", null_if_empty(record.program)},
-      {"cpus", null_if_empty(record.cpus)},
-      {"ended", describe_ending(worker)},
-      {"exit_code", record.wait_status && WIFEXITED(status) ? Json(WEXITSTATUS(status)) : Json()},
-      {"signal", WIFSIGNALED(status) ? Json(WTERMSIG(status)) : Json()},
-      {"run_seconds", as_seconds(record.run_ms)},
-      {"cpu_seconds", as_seconds(record.cpu_ms)},
-      {"peak_memory_bytes", record.peak_memory_bytes},
-      {"local_memory_share", local_memory_share(worker)},
-      {"gpu_busy_share", gpu_busy_share(worker)},
-      {"gpu_peak_memory_bytes", gpu_peak_memory_bytes(worker)},
-      {"times_slowest", tally.judged > 0 ? Json(tally.of(worker.id)) : Json()}};
+  return object_of(
+      {{"worker", worker.id},
+       {"node", worker.node},
+       {"slot", worker.slot},
+       {"data_path", name_of(worker.judged.path)},
+       {"cause", null_if_empty(worker.judged.cause)},
+       {"transports", transports_of(worker)},
+       {"devices", devices_of(worker)},
+       {"large_messages", ways.empty() ? Json() : Json(ways)},
+       {"ucx_version", null_if_empty(record.ucx.version)},
+       {"ucx_library", null_if_empty(record.ucx.library)},
+       {"ucx_variables", worker.record() != nullptr ? Json(record.ucx.variables) : Json()},
+       {"ucx_warnings",
+        record.ucx.heard || !record.ucx.warnings.empty() ? Json(record.ucx.warnings) : Json()},
+       {"program", null_if_empty(record.program)},
+       {"cpus", null_if_empty(record.cpus)},
+       {"ended", describe_ending(worker)},
+       {"exit_code", record.wait_status && WIFEXITED(status) ? Json(WEXITSTATUS(status)) : Json()},
+       {"signal", WIFSIGNALED(status) ? Json(WTERMSIG(status)) : Json()},
+       {"run_seconds", as_seconds(record.run_ms)},
+       {"cpu_seconds", as_seconds(record.cpu_ms)},
+       {"peak_memory_bytes", record.peak_memory_bytes},
+       {"local_memory_share", local_memory_share(worker)},
+       {"gpu_busy_share", gpu_busy_share(worker)},
+       {"gpu_peak_memory_bytes", gpu_peak_memory_bytes(worker)},
+       {"times_slowest", tally.judged > 0 ? Json(tally.of(worker.id)) : Json()}});
 }
 
 Json json_of_traffic(const StoredRun& run) {
@@ -62,12 +76,12 @@ Json json_of_traffic(const StoredRun& run) {
   const auto add = [&](const std::string& node, const std::string& device, bool is_rail,
                        const std::string& unit, std::optional<std::uint64_t> received,
                        std::optional<std::uint64_t> sent) {
-    all.push_back({{"node", node},
-                   {"device", device},
-                   {"is_rail", is_rail},
-                   {"unit", null_if_empty(unit)},
-                   {"received", unit.empty() ? std::nullopt : received},
-                   {"sent", unit.empty() ? std::nullopt : sent}});
+    all.push_back(object_of({{"node", node},
+                             {"device", device},
+                             {"is_rail", is_rail},
+                             {"unit", null_if_empty(unit)},
+                             {"received", unit.empty() ? std::nullopt : received},
+                             {"sent", unit.empty() ? std::nullopt : sent}}));
   };
   for (const NodeRecord& node : run.records) {
     for (const DeviceTraffic& one : node.traffic.devices) {
@@ -103,23 +117,23 @@ Json row_of_query(const StoredRun& run, const QueryRecord& query, std::string_vi
     return time ? Json(static_cast<double>(*time) / 1e6) : Json();
   };
   const RunWorker* slowest = run.find_worker(slowest_worker_of(query).value_or(-1));
-  return {{"query", sql},
-          {"state", query.state},
-          {"elapsed_seconds", seconds(query.elapsed_us)},
-          {"name", name},
-          {"query_id", query.id},
-          {"digest", query.digest},
-          {"started", utc_of(query.created_ms)},
-          {"queued_seconds", seconds(query.queued_us)},
-          {"planning_seconds", seconds(query.planning_us)},
-          {"cpu_seconds", seconds(query.cpu_us)},
-          {"peak_memory_bytes", query.peak_memory_bytes},
-          {"read_bytes", query.read_bytes},
-          {"exchanged_bytes", query.exchanged_bytes},
-          {"slowest_worker", slowest != nullptr ? Json(slowest->id) : Json()},
-          {"slowest_node", slowest != nullptr ? Json(slowest->node) : Json()},
-          {"error", null_if_empty(query.error)},
-          {"session", query.session}};
+  return object_of({{"query", sql},
+                    {"state", query.state},
+                    {"elapsed_seconds", seconds(query.elapsed_us)},
+                    {"name", name},
+                    {"query_id", query.id},
+                    {"digest", query.digest},
+                    {"started", utc_of(query.created_ms)},
+                    {"queued_seconds", seconds(query.queued_us)},
+                    {"planning_seconds", seconds(query.planning_us)},
+                    {"cpu_seconds", seconds(query.cpu_us)},
+                    {"peak_memory_bytes", query.peak_memory_bytes},
+                    {"read_bytes", query.read_bytes},
+                    {"exchanged_bytes", query.exchanged_bytes},
+                    {"slowest_worker", slowest != nullptr ? Json(slowest->id) : Json()},
+                    {"slowest_node", slowest != nullptr ? Json(slowest->node) : Json()},
+                    {"error", null_if_empty(query.error)},
+                    {"session", query.session}});
 }
 
 // Each entry is made and printed alone, since a tree of them all takes many times the memory.
