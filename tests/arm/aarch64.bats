@@ -8,8 +8,9 @@ setup() { stage=$ARM_BUILD/stage; }
 
 on_arm() { qemu-aarch64 -L "$ARM_SYSROOT" "$@"; }
 
+# The launch simulation is slow under qemu, and runs natively in two other suites.
 @test "the unit tests pass on aarch64" {
-  PRESTO_DRAWS_PERCENT=15 run -0 on_arm "$ARM_BUILD/tests/unit/unit-tests"
+  PRESTO_DRAWS_PERCENT=15 run -0 on_arm "$ARM_BUILD/tests/unit/unit-tests" '~simulation*'
   [[ $output == *"All tests passed"* ]]
 }
 
