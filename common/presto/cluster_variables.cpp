@@ -68,10 +68,8 @@ void write_coordinator_note(const std::string& node, CoordinatorNote note, const
 }
 
 std::optional<CoordinatorNote> read_coordinator_note(const std::string& path) {
-  // Listing makes NFS look again for a name that it has found absent.
   const std::filesystem::path file = path;
-  if (!std::ranges::binary_search(list_folder(file.parent_path()), file.filename().string()))
-    return std::nullopt;
+  if (!holds_file(file.parent_path(), file.filename().string())) return std::nullopt;
   const std::vector<std::string> words = split(read_attribute(path), ' ');
   if (words.size() != 3) return std::nullopt;
   return CoordinatorNote{parse_integer(words[0]).value_or(0),

@@ -87,4 +87,8 @@ std::vector<std::string> list_folder(const std::string& path) {
   return names;
 }
 
+bool holds_file(const std::string& folder, std::string_view name) {
+  return std::ranges::binary_search(list_folder(folder), name);
+}
+
 }  // namespace presto

@@ -30,4 +30,8 @@ std::string identify_root();
 // The names in a folder, sorted; none if it is absent.
 std::vector<std::string> list_folder(const std::string& path);
 
+// For a file that another host writes. Listing, unlike stat, makes NFS look again for a name that it has
+// found absent.
+bool holds_file(const std::string& folder, std::string_view name);
+
 }  // namespace presto

@@ -45,12 +45,6 @@ class ProgressLine {
   std::string shown_;
 };
 
-// Listing, unlike stat, makes NFS look again for a name that it has found absent.
-bool holds_file(const std::string& folder, std::string_view name) {
-  const std::vector<std::string> names = list_folder(folder);
-  return std::binary_search(names.begin(), names.end(), name);
-}
-
 void check_could_be_run_folder(const std::string& folder) {
   struct stat status {};
   const bool is_there = ::stat(folder.c_str(), &status) == 0;
