@@ -5,6 +5,15 @@
 #include "common/model/ports.hpp"
 
 namespace presto {
+namespace {
+
+std::uint64_t sum_of(const std::map<std::string, std::uint64_t>& bytes_by_numa_node) {
+  std::uint64_t all = 0;
+  for (const auto& [node, bytes] : bytes_by_numa_node) all += bytes;
+  return all;
+}
+
+}  // namespace
 
 constexpr int node_record_version = 1;
 
@@ -46,6 +55,17 @@ Findings find_lost_rails(const NodeRecord& record) {
 std::string socket_name(const std::string& address, int port) {
   return address.find(':') == std::string::npos ? text("{}:{}", address, port)
                                                 : text("[{}]:{}", address, port);
+}
+
+std::uint64_t measured_memory_bytes(const WorkerRecord& worker) {
+  return sum_of(worker.memory_by_numa_node);
+}
+
+void enter_numa_placement(WorkerRecord& worker, std::map<std::string, std::uint64_t> bytes,
+                          std::uint64_t resident_bytes) {
+  if (bytes.empty() || sum_of(bytes) < measured_memory_bytes(worker)) return;
+  worker.memory_by_numa_node = std::move(bytes);
+  worker.resident_bytes_when_measured = resident_bytes;
 }
 
 WorkerIntent intent_of(const Worker& worker) {

@@ -79,6 +79,13 @@ struct NodeRecord {
   bool has_end_mark = false;  // beside the file, not in it; without `ended`, the record is cut short
 };
 
+std::uint64_t measured_memory_bytes(const WorkerRecord& worker);
+
+// Keeps the larger measurement. A worker may free its memory, or end, between the look at its size and the
+// walk over its pages.
+void enter_numa_placement(WorkerRecord& worker, std::map<std::string, std::uint64_t> bytes,
+                          std::uint64_t resident_bytes);
+
 // Whether its recorder has not saved for so long that it must be gone. `now` is Unix time.
 bool is_stale(const NodeRecord& record, std::int64_t now);
 

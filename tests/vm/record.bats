@@ -17,10 +17,12 @@ load guests
   jq -e '[.traffic[] | select(.is_rail) | .unit == "packets" and .received >= 1024] == [true, true]' <<< "$output"
 }
 
+# Memory is judged from 32 MiB, and measured again once it has grown by a tenth. dd takes enough for both.
 @test "a worker whose memory lies on another slot's NUMA node is named" {
   launch -N1 --presto-workers=2 --presto-ucx=off --presto-dir=run --presto-record sh -c '
-    numactl --membind=0 dd if=/dev/zero bs=48M count=1 2> /dev/null |
+    numactl --membind=0 dd if=/dev/zero bs=80M count=1 2> /dev/null |
       until presto-slots report run | grep -q worker-memory-far || [ $((tries += 1)) = 20 ]; do sleep 2; done'
+  jq -c .workers run/record/*.json # bats shows this if the test fails
   user vm1 presto-slots report run --json
   [[ $(jq -r '.findings[] | select(.code == "worker-memory-far").message' <<< "$output") == "worker 1 had"* ]]
 }

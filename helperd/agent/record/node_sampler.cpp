@@ -190,9 +190,7 @@ void NodeSampler::measure_numa_placement() {
     watched.resident_when_measured = watched.resident_bytes;
     std::map<std::string, std::uint64_t> bytes;
     for (const pid_t process : watched.processes) add_memory_by_numa_node(process, bytes);
-    if (bytes.empty()) continue;
-    worker.memory_by_numa_node = std::move(bytes);
-    worker.resident_bytes_when_measured = watched.resident_bytes;
+    enter_numa_placement(worker, std::move(bytes), watched.resident_bytes);
   }
 }
 

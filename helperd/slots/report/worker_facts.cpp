@@ -38,12 +38,6 @@ std::optional<std::vector<std::string>> devices_of(const RunWorker& worker) {
   return parts_of_lanes(worker, [](std::string_view lane) { return lane.substr(lane.find('/') + 1); });
 }
 
-std::uint64_t measured_memory_bytes(const WorkerRecord& record) {
-  std::uint64_t all = 0;
-  for (const auto& [node, bytes] : record.memory_by_numa_node) all += bytes;
-  return all;
-}
-
 std::optional<double> local_memory_share(const RunWorker& worker) {
   const WorkerRecord* record = worker.record();
   if (record == nullptr || record->intent.numa_nodes.empty() || measured_memory_bytes(*record) == 0) {

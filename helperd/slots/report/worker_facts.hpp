@@ -18,7 +18,6 @@ std::optional<std::vector<std::string>> devices_of(const RunWorker& worker);
 // From 0 to 1. Below `least_local_share` the memory counts as far.
 inline constexpr double least_local_share = 0.8;
 std::optional<double> local_memory_share(const RunWorker& worker);
-std::uint64_t measured_memory_bytes(const WorkerRecord& record);
 
 std::optional<double> gpu_busy_share(const RunWorker& worker);
 std::optional<std::uint64_t> gpu_peak_memory_bytes(const RunWorker& worker);
