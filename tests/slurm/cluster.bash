@@ -50,6 +50,15 @@ eventually() {
   done
 }
 
+# srun returns while its job is still completing. Until that is over, Slurm passes over its nodes or lets the next
+# job wait, and says so. A job on a node that a test has broken goes on completing, so this gives up.
+let_jobs_complete() {
+  local deadline=$((SECONDS + 10))
+  while [ -n "$(SLURM_CONF=$CLUSTER/slurm.conf squeue -h -t completing)" ] && ((SECONDS < deadline)); do
+    sleep 0.05
+  done
+}
+
 # in_background COMMAND...: ended with the test. Its pid is in $!.
 in_background() {
   "$@" 3>&- 4>&- &
@@ -58,6 +67,7 @@ in_background() {
 
 # user COMMAND...: as the ordinary user and with a deadline; sets $status and $output like `run`.
 user() {
+  [[ ! $* =~ srun|salloc|sbatch ]] || let_jobs_complete
   run timeout -k 5 120 as-user "$@"
   printf '$ %s\n%s\n(exit %s)\n' "$*" "$output" "$status" # bats shows this if the test fails
 }
@@ -114,6 +124,7 @@ is() {
 # hold_workers NAME SRUN_OPTION...: starts a step whose workers stay until the test ends, and waits for its
 # NAME/step.json. srun's pid is in $!.
 hold_workers() {
+  let_jobs_complete
   in_background as-user srun --presto-dir="$1" "${@:2}" sleep 300
   eventually test -e "$1/step.json"
 }
