@@ -153,6 +153,8 @@ run_every_suite() {
   run_in_turn agent
   wait "${compiling[@]:1}"
   echo "== all suites, $SECONDS s"
+  # What the failures printed comes again, since a long log is often read only by its end.
+  awk '!/^#/ { shown = /^not ok/ ? 40 : 0 } shown-- > 0 { print substr($0, 1, 600) }' build/logs/*.log
   grep -iE '^not ok|^ok .*# skip' build/logs/*.log || true
   awk '/^ok .*# [Ss][Kk][Ii][Pp]/ { skipped++; next } /^ok / { passed++ } /^not ok/ { failed++ }
     END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed > 0 }' build/logs/*.log
