@@ -1,11 +1,8 @@
 #include "helperd/slots/cluster/running_cluster.hpp"
 
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -31,14 +28,13 @@
 namespace presto {
 namespace {
 
-constexpr std::chrono::milliseconds client_tick{100};
+constexpr std::chrono::milliseconds refusal_tick{100};
 constexpr std::chrono::milliseconds gate_tick{20};
-constexpr std::chrono::seconds client_grace{5};
+constexpr std::chrono::seconds log_reading_time{5};
 constexpr std::chrono::seconds refusal_time{5};
 constexpr std::chrono::seconds property_answer_time{60};
 // Nothing has run that a profiler would need time to write down.
 constexpr int failed_start_grace_seconds = 5;
-constexpr int exit_by_signal = 128;
 
 void check_wrapped_workers(const ClusterSettings& settings, const StepRecord& step) {
   const IdSet chosen = IdSet::parse(settings.wrapped_workers).value_or(IdSet{0});
@@ -47,30 +43,6 @@ void check_wrapped_workers(const ClusterSettings& settings, const StepRecord& st
                              text("--wrapped-workers names worker {}, and the cluster has {}", chosen.back(),
                                   counted(step.workers.size(), "worker")),
                              "Give ids from 0 to one less than that."));
-}
-
-Finding stopped_by_down() {
-  return make_finding(Code::cluster_interrupted, "presto-slots cluster down has stopped the cluster");
-}
-
-// With its children: those of its process group, or its descendants if it shares ours for the terminal's
-// sake.
-void end_client(pid_t client, bool has_own_group) {
-  std::vector<pid_t> targets = has_own_group ? std::vector{-client} : with_descendants(client);
-  for (const pid_t target : targets) ::kill(target, SIGTERM);
-  for (const Deadline deadline(client_grace); !deadline.passed(); std::this_thread::sleep_for(client_tick)) {
-    ::waitpid(client, nullptr, WNOHANG);
-    std::erase_if(targets, [](pid_t target) {
-      return target < 0 ? ::kill(target, 0) != 0 : start_time_of(target).empty();
-    });
-    if (targets.empty()) return;
-  }
-  for (const pid_t target : targets) ::kill(target, SIGKILL);
-  print_findings({make_finding(
-      Code::process_killed,
-      text("the client, or a program that it had started, still ran {} s after SIGTERM, and had to be killed",
-           client_grace.count()),
-      "What it was writing may be cut short. Let the client wait for the programs that it starts.")});
 }
 
 }  // namespace
@@ -82,7 +54,7 @@ RunningCluster::RunningCluster(ClusterSettings settings, ClusterRecord record, c
       environment_(environment),
       outlives_us_(outlives_us),
       wait_{record_.folder, Deadline(settings_.start_timeout), "--start-timeout",
-            [this] { return find_interruption(); }},
+            [this] { return watch_.find_interruption(); }},
       session_(settings_.session) {}
 
 int RunningCluster::start() {
@@ -94,7 +66,7 @@ int RunningCluster::start() {
   } catch (...) {
     faults_ += finding_of_current_exception();
   }
-  return signal_ != 0 ? exit_by_signal + signal_ : exit_finding;
+  return watch_.status_of_failure();
 }
 
 int RunningCluster::run_setup() {
@@ -169,8 +141,8 @@ void RunningCluster::take_refusal(const StepRecord& step) {
     return ServerStep(record_, ServerStep::Of::workers).is_running() ||
            (coordinator.is_running() && coordinator.id() < 0);
   };
-  for (const Deadline deadline(refusal_time); signal_ == 0 && is_unsettled() && !deadline.passed();)
-    std::this_thread::sleep_for(client_tick);
+  for (const Deadline deadline(refusal_time); !watch_.has_signal() && is_unsettled() && !deadline.passed();)
+    std::this_thread::sleep_for(refusal_tick);
   const bool has_ended = step.findings.front().code == Code::server_ended;
   const Findings of_srun = has_ended ? node_errors_in_log(record_.path(workers_log_name)) : Findings{};
   faults_ = of_srun.empty() ? step.findings : of_srun;
@@ -178,42 +150,8 @@ void RunningCluster::take_refusal(const StepRecord& step) {
   if (!logs_explain_faults_) pass_on_workers_log(record_, LogLines::none);
 }
 
-// Where all nodes that were tried share a fault, only a step with the others tells whether it is theirs.
-Findings RunningCluster::find_bad_nodes() {
-  const NodePool& pool = settings_.pool;
-  const NodeNames tried = pool.chosen();
-  // A comparison blames the minority, which among a few nodes may be the sound ones.
-  const bool wants_more_nodes =
-      pool.usable().size() > tried.size() && std::ranges::any_of(faults_, [](const Finding& fault) {
-        return fault.code == Code::fabrics_differ || fault.code == Code::nodes_differ ||
-               fault.code == Code::rails_missing || fault.code == Code::nvlink_domains_differ;
-      });
-  Findings of_tried = errors_of_some_nodes(faults_, tried);
-  if (!of_tried.empty() && !wants_more_nodes) return of_tried;
-  const bool gate_is_cut_off = faults_.front().code == Code::gate_unreachable;
-  const bool may_be_theirs =
-      gate_is_cut_off ? pool.usable().size() > 1
-                      : !logs_explain_faults_ && !errors_of_some_nodes(faults_, pool.usable()).empty();
-  if (!may_be_theirs) return {};
-  if (faults_.front().code == Code::node_silent) return faults_;  // that needs no comparison
-
-  const std::string folder =
-      make_run_folder(record_.path(text("{}/trial-of-{}-nodes", earlier_folder_name, pool.usable().size())));
-  set_try_aside(folder);
-  const StepCommand trial =
-      trial_step(settings_, folder, CoordinatorConfig(settings_, record_.folder), environment_);
-  Findings errors =
-      errors_of_some_nodes(try_step(trial, folder, Deadline(settings_.start_timeout)), pool.usable());
-  if (nodes_without(tried, nodes_named_by(errors)) != tried) return faults_ = errors;
-  if (!of_tried.empty()) return of_tried;
-  // Without a fabric nothing is proven. If a second gate is cut off too, the fault lies with this host.
-  if (!gate_is_cut_off || !pool.may_shrink() || std::exchange(has_moved_gate_, true)) return {};
-  faults_.front().nodes = {settings_.node.name};
-  return faults_;
-}
-
 bool RunningCluster::prepare_another_try() {
-  const Findings errors = signal_ == 0 ? find_bad_nodes() : Findings{};
+  const Findings errors = watch_.has_signal() ? Findings{} : bad_nodes_.find(faults_, logs_explain_faults_);
   if (errors.empty()) return false;
   NodePool& pool = settings_.pool;
   if (!pool.can_leave_out(errors)) {
@@ -241,7 +179,7 @@ void RunningCluster::open_gate() {
   const std::string secret = random_word();
   start_srun(gate_step(settings_, record_.folder, secret, environment_), gate_log_name, record_.gate);
   for (; !enter_gate(record_, secret); std::this_thread::sleep_for(gate_tick)) {
-    const std::optional<Finding> interruption = find_interruption();
+    const std::optional<Finding> interruption = watch_.find_interruption();
     if (!interruption && !wait_.deadline.passed()) continue;
     if (interruption && interruption->code == Code::cluster_interrupted) throw Refusal(*interruption);
     const std::string log = read_attribute(record_.path(gate_log_name));
@@ -256,7 +194,7 @@ void RunningCluster::open_gate() {
 }
 
 void RunningCluster::start_srun(const StepCommand& command, const char* log, SrunProcess& process) {
-  if (is_called_off()) throw Refusal(stopped_by_down());
+  if (const auto called_off = watch_.find_call_off()) throw Refusal(*called_off);
   const pid_t srun = start_child(command.words, {command.environment, ChildOptions::Group::own_session,
                                                  record_.path(log), outlives_us_});
   process = {srun, start_time_of(srun)};
@@ -346,68 +284,12 @@ int RunningCluster::run_watched(const std::vector<std::string>& words, const std
   variables[coordinator_port_variable] = std::to_string(server.port);
   variables[run_folder_variable] = record_.folder;
   variables[session_variable] = session;
-  // At a terminal the client may be interactive, and Ctrl-C is then its own.
-  client_has_terminal_ = ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
-  const bool has_own_group = !client_has_terminal_;
-  const pid_t client =
-      start_child(words, {.environment = variables,
-                          .group = has_own_group ? ChildOptions::Group::own : ChildOptions::Group::ours,
-                          .prints_to_stderr = settings_.output_is_for_eval});
-  std::optional<int> status;
-  std::optional<Finding> interruption;
-  while (!status && !interruption) {
-    std::this_thread::sleep_for(client_tick);
-    status = collect_child(client);
-    interruption = find_interruption();
-  }
-  client_has_terminal_ = false;
-  if (has_own_group && spares_children && status) {
-    setup_group_ = client;
-  } else if (has_own_group || !status) {
-    end_client(client, has_own_group);
-  }
-  if (!interruption) return *status;
-  faults_ += *interruption;
+  const auto outcome = watch_.run(
+      words, {.environment = variables, .prints_to_stderr = settings_.output_is_for_eval}, spares_children);
+  if (const int* status = std::get_if<int>(&outcome)) return *status;
+  faults_ += std::get<Finding>(outcome);
   logs_explain_faults_ = true;
-  return signal_ != 0 ? exit_by_signal + signal_ : exit_finding;
-}
-
-std::optional<Finding> RunningCluster::find_interruption() {
-  // Once the group is empty, its number may go to another.
-  if (setup_group_ != 0 && ::kill(-setup_group_, 0) != 0) setup_group_ = 0;
-  if (const int signal = take_stop_signal(); signal != 0 && !(signal == SIGINT && client_has_terminal_))
-    signal_ = signal;
-  std::optional<Finding> found =
-      signal_ == 0 ? find_ended_server()
-                   : make_finding(Code::cluster_interrupted,
-                                  text("the cluster is stopped for a signal: {}", ::strsignal(signal_)));
-  if (!found) return std::nullopt;
-  if (auto end = end_of_job(record_.job)) return end;
-  return signal_ == 0 && is_called_off() ? stopped_by_down() : found;
-}
-
-bool RunningCluster::is_called_off() const {
-  return holds_cluster_file(record_.folder) && read_cluster_file(record_.folder).state != record_.state;
-}
-
-std::optional<Finding> RunningCluster::find_ended_server() {
-  const auto has_left = [](const SrunProcess& srun) {
-    return srun.pid != 0 && start_time_of(srun.pid).empty();
-  };
-  const bool workers_have_left = has_left(record_.workers);
-  first_ended_ = ended_workers(record_);
-  const auto ended = [&](const std::string& what) {
-    return make_finding(Code::server_ended, what,
-                        text("See the ends of the logs below; they are whole in {}.", record_.folder));
-  };
-  if (!first_ended_.empty())
-    return ended(
-        text("a worker has ended: worker{} {}", first_ended_.size() > 1 ? "s" : "", first_ended_.str()));
-  if (workers_have_left) return ended("the workers' srun has ended");
-  // The verdict comes first, since a bad node would explain it.
-  if (record_.workers.step >= 0 && has_left(record_.coordinator)) return ended("the coordinator has ended");
-  if (has_left(record_.gate)) return ended("the gate's srun has ended");
-  return std::nullopt;
+  return watch_.status_of_failure();
 }
 
 // Presto logs passwords, and under sbatch standard error is a file that others can read.
@@ -422,12 +304,11 @@ void RunningCluster::print_log_ends() {
     if (!is_closed) return;
   }
   std::vector<std::string> words{"tail", "-v", "-n", "20"};
-  for (const std::string& name :
-       {std::string(workers_log_name), std::string(coordinator_log_name),
-        text("worker-{}/{}", first_ended_.empty() ? 0 : first_ended_.front(), worker_log_name)}) {
+  for (const std::string& name : {std::string(workers_log_name), std::string(coordinator_log_name),
+                                  text("worker-{}/{}", watch_.first_ended_worker(), worker_log_name)}) {
     if (::access(record_.path(name).c_str(), R_OK) == 0) words.push_back(record_.path(name));
   }
-  print_message(program_output(words, Deadline(client_grace)).value_or(""));
+  print_message(program_output(words, Deadline(log_reading_time)).value_or(""));
 }
 
 bool RunningCluster::stop() {
@@ -435,7 +316,7 @@ bool RunningCluster::stop() {
   const bool shows_logs = logs_explain_faults_ && faults_.front().code != Code::cluster_interrupted;
   // Slurm may kill this process before the servers have stopped.
   print_findings(faults_);
-  if (setup_group_ != 0) end_client(setup_group_, true);
+  watch_.end_spared_children();
   const bool cuts_grace = !was_up && record_.grace_seconds > failed_start_grace_seconds;
   if (cuts_grace) record_.grace_seconds = failed_start_grace_seconds;
   Findings of_stop = stop_cluster(record_);

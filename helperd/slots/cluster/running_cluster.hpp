@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "helperd/client/step_waiting.hpp"
+#include "helperd/slots/cluster/bad_node_search.hpp"
 #include "helperd/slots/cluster/cluster_file.hpp"
 #include "helperd/slots/cluster/cluster_settings.hpp"
+#include "helperd/slots/cluster/cluster_watch.hpp"
 #include "helperd/slots/cluster/coordinator_config.hpp"
 #include "helperd/slots/cluster/server_steps.hpp"
 
@@ -32,7 +34,6 @@ class RunningCluster {
  private:
   bool bring_up();
   void take_refusal(const StepRecord& step);
-  Findings find_bad_nodes();
   bool prepare_another_try();
   void open_gate();
   void start_srun(const StepCommand& command, const char* log, SrunProcess& process);
@@ -45,27 +46,20 @@ class RunningCluster {
                             const CoordinatorNote& note);
   int run_setup();
   int run_watched(const std::vector<std::string>& words, const std::string& session, bool spares_children);
-  bool is_called_off() const;
-  std::optional<Finding> find_interruption();
-  std::optional<Finding> find_ended_server();
   void print_log_ends();
 
   ClusterSettings settings_;
   ClusterRecord record_;
   const Environment& environment_;
   bool outlives_us_;
+  ClusterWatch watch_{record_};
+  BadNodeSearch bad_nodes_{settings_, record_, environment_};
   StepWait wait_;
   std::string server_;
   std::string session_;
-  bool client_has_terminal_ = false;
-  // What the set-up command has left running, such as a monitor, stays for the client.
-  pid_t setup_group_ = 0;
-  int signal_ = 0;
   Findings faults_;
   bool logs_explain_faults_ = false;
-  IdSet first_ended_;
   bool has_tried_ = false;
-  bool has_moved_gate_ = false;
 };
 
 }  // namespace presto
