@@ -36,6 +36,10 @@ std::string_view trim(std::string_view input) {
   return input.substr(first, input.find_last_not_of(blank) - first + 1);
 }
 
+bool is_among(std::string_view word, std::string_view words) {
+  return std::ranges::count(split(words, ' '), word) > 0;
+}
+
 bool is_in_name(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }

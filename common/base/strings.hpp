@@ -13,6 +13,9 @@ std::vector<std::string> split(std::string_view input, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string_view trim(std::string_view input);
 
+// `words` have one space between them.
+bool is_among(std::string_view word, std::string_view words);
+
 // A letter, a digit or an underscore, as in a name of the shell or of SQL.
 bool is_in_name(char letter);
 

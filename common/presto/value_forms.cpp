@@ -63,10 +63,6 @@ std::optional<Form> form_of(const std::string& key, Engine engine) {
   return std::nullopt;
 }
 
-bool is_among(std::string_view word, std::string_view words) {
-  return std::ranges::count(split(words, ' '), word) > 0;
-}
-
 // Nothing if the value has no single meaning.
 std::optional<std::string> in_form(Form form, std::string value) {
   const std::size_t digits = std::min(value.find_first_not_of("0123456789."), value.size());

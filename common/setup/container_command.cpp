@@ -12,29 +12,24 @@ namespace {
 
 // Those of Apptainer 1.4 and SingularityCE 4.
 constexpr std::string_view options_with_value =
-    " add-caps app apply-cgroups authfile bind blkio-weight blkio-weight-device cdi-dirs containlibs "
-    "cpu-shares "
-    "cpus cpuset-cpus cpuset-mems cwd device dns docker-host docker-password docker-username drop-caps env "
-    "env-file fusemount home hostname memory memory-reservation memory-swap mount netns-path network "
-    "network-args no-mount overlay pem-path pids-limit pwd scratch security tmpdir workdir ";
+    "add-caps app apply-cgroups authfile bind blkio-weight blkio-weight-device cdi-dirs containlibs "
+    "cpu-shares cpus cpuset-cpus cpuset-mems cwd device dns docker-host docker-password docker-username "
+    "drop-caps env env-file fusemount home hostname memory memory-reservation memory-swap mount netns-path "
+    "network network-args no-mount overlay pem-path pids-limit pwd scratch security tmpdir workdir";
 constexpr std::string_view letters_with_value = "BHoSW";
 
 // A program, and the words after it that start a container.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 9> container_programs{{
-    {"apptainer", " exec run "},
-    {"singularity", " exec run "},
-    {"podman", " exec run "},
-    {"podman-hpc", " exec run "},
-    {"docker", " exec run "},
-    {"sarus", " run "},
-    {"enroot", " start "},
+    {"apptainer", "exec run"},
+    {"singularity", "exec run"},
+    {"podman", "exec run"},
+    {"podman-hpc", "exec run"},
+    {"docker", "exec run"},
+    {"sarus", "run"},
+    {"enroot", "start"},
     {"ch-run", ""},
     {"shifter", ""},
 }};
-
-bool is_among(std::string_view words, const std::string& word) {
-  return words.find(' ' + word + ' ') != std::string_view::npos;
-}
 
 std::string file_name_of(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
@@ -51,7 +46,7 @@ std::size_t take_option(const std::vector<std::string>& words, std::size_t at, A
   const std::size_t equals = std::min(word.find('='), word.size());
   const std::string name = word.substr(2, equals - 2);
   const bool takes_next =
-      equals == word.size() && is_among(options_with_value, name) && at + 1 < words.size();
+      equals == word.size() && is_among(name, options_with_value) && at + 1 < words.size();
   const std::string value = takes_next ? words[at + 1] : word.substr(std::min(equals + 1, word.size()));
   if (name == "net" && value != "false") parsed.has_own_network = true;
   if ((name == "no-eval" || name == "compat") && value != "false") parsed.evaluates_values = false;
@@ -81,18 +76,18 @@ std::optional<ApptainerCommand> parse_apptainer_command(const std::vector<std::s
   ApptainerCommand parsed;
   for (const char* name :
        {"APPTAINER_NO_EVAL", "APPTAINER_COMPAT", "SINGULARITY_NO_EVAL", "SINGULARITY_COMPAT"}) {
-    if (is_among(" 1 true ", value_of(environment, name))) parsed.evaluates_values = false;
+    if (is_among(value_of(environment, name), "1 true")) parsed.evaluates_values = false;
   }
   // Such a file begins with a line that has `singularity run` start it.
   if (command[0].ends_with(".sif")) {
     parsed.entry = {"singularity", "exec", command[0]};
     return parsed;
   }
-  if (!is_among(" apptainer singularity ", file_name_of(command[0]))) return std::nullopt;
+  if (!is_among(file_name_of(command[0]), "apptainer singularity")) return std::nullopt;
   std::size_t verb = 1;
   while (verb < command.size() && command[verb].starts_with('-'))
-    verb += is_among(" -c --config ", command[verb]) ? 2 : 1;
-  if (verb >= command.size() || !is_among(" exec run ", command[verb])) return std::nullopt;
+    verb += is_among(command[verb], "-c --config") ? 2 : 1;
+  if (verb >= command.size() || !is_among(command[verb], "exec run")) return std::nullopt;
   std::size_t image = verb + 1;
   while (image < command.size() && command[image].starts_with('-'))
     image += take_option(command, image, parsed);
@@ -110,7 +105,7 @@ std::string container_program_in(const std::string& script) {
         line, [](char c) { return std::string_view("\t\r\"';&|(").find(c) != std::string_view::npos; }, ' ');
     std::vector<std::string> words = split(line.substr(0, (' ' + line).find(" #")), ' ');
     std::erase_if(words, [](const std::string& word) { return word.empty() || word.starts_with('-'); });
-    if (words.empty() || is_among(" echo printf ", words[0])) continue;
+    if (words.empty() || is_among(words[0], "echo printf")) continue;
     words.emplace_back();
     for (std::size_t at = 0; at + 1 < words.size(); ++at) {
       for (const auto& [program, verbs] : container_programs) {
@@ -118,7 +113,7 @@ std::string container_program_in(const std::string& script) {
         // With no verb to tell by, a path elsewhere is more likely a folder of that name.
         if (verbs.empty() && (at == 0 || words[at] == program || words[at].find("bin/") != std::string::npos))
           return std::string(program);
-        if (is_among(verbs, words[at + 1])) return text("{} {}", program, words[at + 1]);
+        if (is_among(words[at + 1], verbs)) return text("{} {}", program, words[at + 1]);
       }
     }
   }
