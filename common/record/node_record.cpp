@@ -63,7 +63,7 @@ std::uint64_t measured_memory_bytes(const WorkerRecord& worker) {
 
 void enter_numa_placement(WorkerRecord& worker, std::map<std::string, std::uint64_t> bytes,
                           std::uint64_t resident_bytes) {
-  if (bytes.empty() || sum_of(bytes) < measured_memory_bytes(worker)) return;
+  if (bytes.empty() || sum_of(bytes) < measured_memory_bytes(worker) / 2) return;
   worker.memory_by_numa_node = std::move(bytes);
   worker.resident_bytes_when_measured = resident_bytes;
 }

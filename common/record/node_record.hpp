@@ -81,8 +81,8 @@ struct NodeRecord {
 
 std::uint64_t measured_memory_bytes(const WorkerRecord& worker);
 
-// Keeps the larger measurement. A worker may free its memory, or end, between the look at its size and the
-// walk over its pages.
+// A worker may end between the look at its size and the walk over its pages. So a walk that finds less than
+// half of the last one's memory is dropped.
 void enter_numa_placement(WorkerRecord& worker, std::map<std::string, std::uint64_t> bytes,
                           std::uint64_t resident_bytes);
 

@@ -31,8 +31,8 @@ TEST_CASE("a walk over the pages of a worker that is ending does not replace the
   enter_numa_placement(worker, {}, 7000);
   CHECK(worker.memory_by_numa_node == Bytes{{"0", 4000}, {"1", 100}});
   CHECK(worker.resident_bytes_when_measured == 5000);
-  enter_numa_placement(worker, {{"0", 3000}, {"1", 4000}}, 8000);
-  CHECK(worker.memory_by_numa_node == Bytes{{"0", 3000}, {"1", 4000}});
+  enter_numa_placement(worker, {{"0", 1000}, {"1", 2000}}, 8000);
+  CHECK(worker.memory_by_numa_node == Bytes{{"0", 1000}, {"1", 2000}});
   CHECK(worker.resident_bytes_when_measured == 8000);
 }
 
