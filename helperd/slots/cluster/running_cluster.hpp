@@ -18,6 +18,8 @@ class RunningCluster {
   // `record` has its folder claimed. With `outlives_us`, the servers stay when this process ends.
   RunningCluster(ClusterSettings settings, ClusterRecord record, const Environment& environment,
                  bool outlives_us);
+  RunningCluster(const RunningCluster&) = delete;
+  RunningCluster& operator=(const RunningCluster&) = delete;
 
   // Each returns an exit status. After one that is not 0, only stop() is left to do.
   int start();  // with the set-up command
