@@ -79,6 +79,7 @@ no_rules() { [ -z "$(on-node "$1" nft list ruleset)" ]; }
       setsid socat TCP4-LISTEN:7000,reuseaddr,fork "SYSTEM:echo hello" &
       echo $! > $SLURMD_NODENAME.server; wait'
   for node in n1 n2; do eventually listens $node 7000; done
+  eventually test -s n1.server -a -s n2.server
   background+=("$(< n1.server)" "$(< n2.server)")
   stop-daemon n1
   answers tester n2 n1:7000

@@ -15,6 +15,7 @@ teardown() {
   cmp -s "$SLURM_CONF" "$BATS_TEST_TMPDIR/slurm.conf" || {
     cp "$BATS_TEST_TMPDIR/slurm.conf" "$SLURM_CONF"
     scontrol reconfigure
+    eventually on_every_node sh -c '! "$@"' - "${setting_check[@]}"
   }
   cluster_teardown
 }
@@ -23,8 +24,11 @@ teardown() {
 reconfigure() {
   echo "$1" >> "$SLURM_CONF"
   scontrol reconfigure
-  eventually as-user srun -Q -N2 --mem=1000 "${@:2}" &> /dev/null
+  setting_check=("${@:2}")
+  eventually on_every_node "${setting_check[@]}"
 }
+
+on_every_node() { as-user srun -Q -N2 --mem=1000 "$@" &> /dev/null; }
 
 write_prolog() {
   printf '#!/bin/sh\n' > prolog

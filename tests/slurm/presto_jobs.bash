@@ -38,8 +38,12 @@ run_job() {
 
 no_guards() { ! pgrep --runstates D,R,S,T presto-guard; }
 
+# The forwarder and the keeper of queries end when they see that the cluster is gone.
+no_followers() { ! pgrep --uid tester --runstates D,R,S,T -x presto-slots > /dev/null; }
+
 nothing_is_left() {
   local node
+  eventually no_followers
   is "$(pgrep --list-full --uid tester --runstates D,R,S,T)" ""
   eventually no_guards
   for node in n1 n2 n3; do no_leases $node; done
