@@ -231,7 +231,7 @@ END
 #!/bin/bash
 report=$1
 shift
-trap 'sleep $((PRESTO_WORKER_ID == 1 ? 1 : 300)); echo profile > "$report"; exit 143' TERM
+trap 'sleep $((PRESTO_WORKER_ID == 1 ? 1 : 300)) && echo profile > "$report"; exit 143' TERM
 "$@" &
 while sleep 0.1 || true; do :; done
 END
