@@ -34,10 +34,12 @@ NodeHistory::NodeHistory(std::string path) : path_(std::move(path)) {
 }
 
 void NodeHistory::add(const BlameQuery& blame, uid_t user) {
-  const std::int64_t now = std::time(nullptr);
-  if (std::exchange(minute_, now / 60) != now / 60) told_this_minute_.clear();
+  if (minute_.passed()) {
+    minute_ = Deadline(std::chrono::minutes(1));
+    told_this_minute_.clear();
+  }
   if (++told_this_minute_[user] > entries_of_user_a_minute) return;
-  const HistoryEntry entry{now,
+  const HistoryEntry entry{std::time(nullptr),
                            code_name(blame.finding),
                            std::string(name_of(blame.finding.severity)),
                            blame.job_id,

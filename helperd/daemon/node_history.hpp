@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/deadline.hpp"
 #include "common/protocol/messages.hpp"
 
 namespace presto {
@@ -28,7 +29,7 @@ class NodeHistory {
 
   std::string path_;
   std::vector<HistoryEntry> entries_;
-  std::int64_t minute_ = 0;
+  Deadline minute_{{}};  // it begins with a blame
   std::map<uid_t, std::int64_t> told_this_minute_;
 };
 
