@@ -112,7 +112,8 @@ gpus_seen() { seen CUDA_VISIBLE_DEVICES | sed -E 's/GPU-0*([0-9])-[^ ]*/\1/g'; }
     srun --presto-workers=off -N1 -n1 sh -c "echo freed \${PRESTO_HTTP_PORT-untouched}"' \
     -N2 --presto-workers=4 --presto-ucx=off
   # Slurm may say that a step waits for the CPUs of the last.
-  is "$(grep -v '^presto:\|^srun:' <<< "$output")" $'batch untouched 8\n8 8 8 8 8 8 8 8\n2 2\nfreed untouched'
+  is "$(grep -vE '^presto:|^srun: (Job .* step creation .* disabled|Step created)' <<< "$output")" \
+    $'batch untouched 8\n8 8 8 8 8 8 8 8\n2 2\nfreed untouched'
 }
 
 @test "options work as #SBATCH lines" {

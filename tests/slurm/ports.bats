@@ -23,9 +23,11 @@ part=(-w n1 -c1 --presto-workers=2 --presto-ucx=tcp)
 @test "a fixed port is free again as soon as srun has returned" {
   # Steps that overlap in one job, so that Slurm holds none back.
   # shellcheck disable=SC2016 # for the job's shell
-  user salloc -Q -w n1 --exclusive sh -ec 'for _ in 1 2 3; do srun --overlap "$@" printenv PRESTO_HTTP_PORT; done' - \
-    "${part[@]}" --presto-port=12000
-  is "$status $(lines_with 12000) $(lines_with 12010)" "0 3 3"
+  user salloc -Q -w n1 --exclusive sh -ec 'for step in 1 2 3; do
+      srun --overlap --output="port-$step-%t" "$@" printenv PRESTO_HTTP_PORT
+    done' - "${part[@]}" --presto-port=12000
+  [ "$status" = 0 ]
+  for step in 1 2 3; do is "$(cat "port-$step"-* | xargs)" "12000 12010"; done
 }
 
 @test "a fixed port that another job has leased is refused" {
